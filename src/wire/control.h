@@ -1,0 +1,44 @@
+/* Control events: what a writer tells the collector besides the program's events. Freestanding.
+ *
+ * The site field of a control event holds its type. Its arguments are the numbers listed here, then its
+ * texts, each ended by a NUL. Control events never reach the file, and do not count as events.
+ */
+#ifndef WEFT_WIRE_CONTROL_H
+#define WEFT_WIRE_CONTROL_H
+
+/* X(name, numbers) */
+#define WIRE_CONTROLS(X) \
+    X(BASE, 2) /* the low and high word of a new base time for the rest of the chunk */ \
+    X(GAP, 4)  /* events lost, ticks since the first of them, spans that they ended and began */ \
+    X(POSITION, \
+      2)          /* in a handler's stream: the chunk and word of the thread's where what follows belongs */ \
+    X(UNWIND, 1)  /* spans that a jump left */ \
+    X(PROCESS, 1) /* parent's pid; executable, command line */ \
+    X(THREAD, 5)  /* creating thread, ordinal among its children, policy, priority, CPU ns so far; name */ \
+    X(THREAD_NAME, 1) /* thread; name */ \
+    X(THREAD_END, 2)  /* CPU ns, whether the whole process is exiting */ \
+    X(EXEC, 1)        /* the site of an exec that is about to be tried, or 0 when it failed */ \
+    X(MODULE, 1)      /* id; build id in hexadecimal, path */ \
+    X(SITE, 5)        /* id, op, module, address in the module, line; name, function, file */ \
+    X(OBJECT, 7)      /* id, kind, site, module, address in the module, identity, peer; name */ \
+    X(OBJECT_NAME, 1) /* object; name */ \
+    X(PARAM, 1)       /* the bits of a double; name */ \
+    X(BLIND_SPOT, 0)  /* what cannot be seen, why */
+
+typedef enum WireControl {
+#define X(name, numbers) CONTROL_##name,
+    WIRE_CONTROLS(X)
+#undef X
+    CONTROL_COUNT
+} WireControl;
+
+static inline unsigned wire_control_numbers(WireControl control) {
+    static const unsigned char counts[] = {
+#define X(name, numbers) numbers,
+        WIRE_CONTROLS(X)
+#undef X
+    };
+    return counts[control];
+}
+
+#endif

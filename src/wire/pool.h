@@ -1,0 +1,91 @@
+/* The memory that traced processes share with the collector on Linux.
+ *
+ *     WirePool and the free rings    written by the collector; processes map it read-only
+ *     WireClaims and shared objects  written by processes; the collector trusts none of it
+ *     chunks                         added by the collector as they are needed
+ *
+ * Each size of chunk has a ring of free chunks, which the collector alone fills. A writer claims one by
+ * advancing the ring's head, so the head also tells the collector which chunks are in use, in order.
+ */
+#ifndef WEFT_WIRE_POOL_H
+#define WEFT_WIRE_POOL_H
+
+#include "wire/chunk.h"
+
+/* Holds "SOCKET:SECRET:PID:FD": where to ask for the pool, and where the collector keeps it open. */
+#define POOL_VARIABLE "WEFT_RECORDING"
+
+#define POOL_MAGIC UINT64_C(0x316c6f6f70746677)
+
+enum {
+    POOL_NAME_LENGTH = 21, /* the socket's abstract name, which is the memfd's name too */
+    POOL_SECRET_LENGTH = 32
+};
+
+typedef enum PoolSize {
+    POOL_SMALL,
+    POOL_LARGE,
+    POOL_SIZES
+} PoolSize;
+
+WIRE_INLINE uint32_t pool_chunk_bytes(PoolSize size) {
+    return size == POOL_SMALL ? 2048 : 128 * 1024;
+}
+
+WIRE_INLINE uint32_t pool_chunk_words(PoolSize size) {
+    return (uint32_t)((pool_chunk_bytes(size) - sizeof(WireChunk)) / sizeof(WireWord));
+}
+
+typedef struct WireRing {
+    uint32_t tail;
+    uint32_t mask;
+    uint32_t slots_offset; /* of an array of chunk offsets */
+    uint32_t reserve;      /* chunks that only threads which should not wait may take */
+    uint32_t low;          /* with this few left, a writer wakes the collector */
+} WireRing;
+
+typedef struct WirePool {
+    uint64_t magic;
+    uint32_t bytes; /* to map; the file behind the mapping grows towards it */
+    uint32_t claims_offset;
+    uint32_t shared_mask;      /* of the table of process-shared objects */
+    uint32_t use_counter;      /* ticks are the CPU's counter, not CLOCK_MONOTONIC */
+    uint32_t function_depth;   /* deeper functions are not recorded; 0 for no limit */
+    uint32_t filter_functions; /* ask the collector about each function */
+    uint64_t ticks_per_ms;
+    _Alignas(64) uint32_t heartbeat; /* advances while the collector works; a futex for waiting writers */
+    uint32_t exhausted;              /* every chunk belongs to some thread, so waiting is useless */
+    uint32_t finished;
+    WireRing rings[POOL_SIZES];
+} WirePool;
+
+/* A key with an id and a sequence number. */
+typedef struct WireSlot {
+    uint64_t key;
+    uint32_t id;
+    uint32_t sequence;
+} WireSlot;
+
+typedef struct WireClaims {
+    struct {
+        _Alignas(64) uint32_t head;
+    } rings[POOL_SIZES];
+    _Alignas(64) uint32_t collector_asleep; /* a futex */
+    uint32_t writers_waiting;
+    _Alignas(64) uint32_t last_id; /* of processes and objects */
+    uint64_t lost;                 /* all lost events, also those of threads that never got another chunk */
+    _Alignas(64) WireSlot shared[];
+} WireClaims;
+
+/* A request on the collector's socket. The answer is one byte, with the pool's descriptor for ASK_POOL. */
+typedef struct PoolRequest {
+    char secret[POOL_SECRET_LENGTH];
+    enum {
+        ASK_POOL,
+        ASK_FUNCTION /* whether the function at `address` in the module at `path` passes the filters */
+    } question;
+    uint64_t address;
+    char path[1024];
+} PoolRequest;
+
+#endif

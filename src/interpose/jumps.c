@@ -1,0 +1,63 @@
+/* setjmp and longjmp: closes the spans that a jump leaves, and frees a write that it abandons. */
+#include "interpose/thunk.h"
+#include "interpose/wrap.h"
+
+enum {
+    REMEMBERED_TARGETS = 16
+};
+
+typedef struct JumpTarget {
+    const void *buffer;
+    uint32_t open_spans;
+    uint32_t function_depth;
+    bool in_handler; /* set inside a handler that had interrupted a write */
+} JumpTarget;
+
+/* A jump to a target that has been forgotten is repaired when an enclosing span ends. */
+static __thread struct {
+    uint32_t next;
+    JumpTarget targets[REMEMBERED_TARGETS];
+} jumps __attribute__((tls_model("initial-exec")));
+
+static JumpTarget *find_target(const void *buffer) {
+    for (JumpTarget *target = jumps.targets; target < jumps.targets + REMEMBERED_TARGETS; target++) {
+        if (target->buffer == buffer)
+            return target;
+    }
+    return NULL;
+}
+
+static void *before_setjmp(Wrapped *wrapped, const void *buffer) {
+    if (weft_ready()) {
+        JumpTarget *target = find_target(buffer);
+        if (!target)
+            target = &jumps.targets[jumps.next++ % REMEMBERED_TARGETS];
+        *target = (JumpTarget){buffer, weft_open_spans(), weft_thread.function_depth,
+                               weft_thread.gate == GATE_BUSY};
+    }
+    return wrapped_real(wrapped);
+}
+
+static void *before_longjmp(Wrapped *wrapped, const void *buffer) {
+    if (weft_ready()) {
+        const JumpTarget *target = find_target(buffer);
+        int32_t left = target ? (int32_t)(weft_open_spans() - target->open_spans) : 0;
+        weft_unwind(left > 0 ? (uint32_t)left : 0, !target || !target->in_handler);
+        if (target)
+            weft_thread.function_depth = target->function_depth;
+    }
+    return wrapped_real(wrapped);
+}
+
+#define WRAP_JUMP(before, name) \
+    THUNK(NONE, name) { \
+        return before(&wrapped_##name, (const void *)args[0]); \
+    }
+
+WRAP_JUMP(before_setjmp, setjmp)
+WRAP_JUMP(before_setjmp, _setjmp)
+WRAP_JUMP(before_setjmp, __sigsetjmp)
+WRAP_JUMP(before_longjmp, longjmp)
+WRAP_JUMP(before_longjmp, _longjmp)
+WRAP_JUMP(before_longjmp, siglongjmp)
+WRAP_JUMP(before_longjmp, __longjmp_chk)

@@ -1,0 +1,96 @@
+/* libc's generic entries, syscall and prctl: futexes, thread names and sandboxes. */
+#include "interpose/thunk.h"
+#include "interpose/wrap.h"
+
+#include <linux/futex.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+typedef long (*Syscall)(long, ...);
+
+static const Wrapped futex_wait = {.name = "futex_wait", .op = OP_WAIT};
+static const Wrapped futex_wake = {.name = "futex_wake", .op = OP_WAKE};
+
+static Syscall real_syscall(void);
+
+static const Wrapped *futex_call(long operation) {
+    switch (operation & FUTEX_CMD_MASK) {
+    case FUTEX_WAIT:
+    case FUTEX_WAIT_BITSET:
+    case FUTEX_WAIT_REQUEUE_PI:
+    case FUTEX_LOCK_PI:
+    case FUTEX_LOCK_PI2:
+        return &futex_wait;
+    case FUTEX_WAKE:
+    case FUTEX_WAKE_BITSET:
+    case FUTEX_WAKE_OP:
+    case FUTEX_REQUEUE:
+    case FUTEX_CMP_REQUEUE:
+    case FUTEX_CMP_REQUEUE_PI:
+    case FUTEX_UNLOCK_PI:
+        return &futex_wake;
+    default:
+        return NULL;
+    }
+}
+
+static long trace_futex(long number, void *word, long operation, long value, long timeout, long word2,
+                        long value3) {
+    const Wrapped *call = futex_call((int)operation);
+    uint32_t site = call_site(call, __builtin_return_address(0), __builtin_dwarf_cfa());
+    WireSlot *slot = site ? weft_object(word, OBJECT_FUTEX, site, !(operation & FUTEX_PRIVATE_FLAG)) : NULL;
+    uint32_t waiters = (operation & FUTEX_CMD_MASK) == FUTEX_UNLOCK_PI ? 1 : (uint32_t)value;
+    CALL_BEGIN(site, slot_id(slot), call == &futex_wake ? waiters : 0, object_next(slot));
+    long result = real_syscall()(number, word, operation, value, timeout, word2, value3);
+    CALL_END(site, errno_result(result), call == &futex_wait ? object_next(slot) : 0);
+    return result;
+}
+
+/* A filter may kill the process for any system call that it does not expect, and so for the recorder's. */
+static void stop_for_sandbox(void) {
+    weft_control(
+        CONTROL_BLIND_SPOT, NULL,
+        TEXTS(program_invocation_short_name, "it entered a seccomp sandbox, where recording could kill it"));
+    weft_stop();
+}
+
+static void before_prctl(const long *args) {
+    if ((int)args[0] == PR_SET_SECCOMP && ((int)args[1] == SECCOMP_MODE_STRICT || args[2] != 0))
+        stop_for_sandbox();
+}
+
+THUNK(NONE, syscall) {
+    if (args[0] == SYS_futex && futex_call((int)args[2]))
+        return (void *)trace_futex;
+    if (args[0] == SYS_prctl)
+        before_prctl(args + 1);
+    /* Libraries probe for seccomp with calls that are bound to fail. */
+    if (args[0] == SYS_seccomp && (((int)args[1] == SECCOMP_SET_MODE_STRICT && (int)args[2] == 0) ||
+                                   ((int)args[1] == SECCOMP_SET_MODE_FILTER && args[3] != 0)))
+        stop_for_sandbox();
+    return wrapped_real(&wrapped_syscall);
+}
+
+static Syscall real_syscall(void) {
+    return (Syscall)wrapped_real(&wrapped_syscall);
+}
+
+static int trace_set_name(int option, const char *name);
+
+THUNK(NONE, prctl) {
+    before_prctl(args);
+    return (int)args[0] == PR_SET_NAME ? (void *)trace_set_name : wrapped_real(&wrapped_prctl);
+}
+
+static int trace_set_name(int option, const char *name) {
+    int result = ((__typeof__(&prctl))wrapped_real(&wrapped_prctl))(option, name, 0, 0, 0);
+    if (result == 0 && weft_ready()) {
+        /* The kernel reads 15 bytes at most, so the name need not end. */
+        char kept[16] = {0};
+        for (size_t i = 0; i < sizeof kept - 1 && name[i]; i++)
+            kept[i] = name[i];
+        weft_control(CONTROL_THREAD_NAME, NUMBERS(weft_thread.origin.id), TEXTS(kept));
+    }
+    return result;
+}

@@ -1,0 +1,95 @@
+/* Rows of typed values: what every analysis returns, so that text, JSON, CSV and SQL need no code for each.
+ *
+ * A Table holds its rows and owns their texts. For tables too long to hold, see analysis/sources.h.
+ */
+#ifndef WEFT_MODEL_TABLE_H
+#define WEFT_MODEL_TABLE_H
+
+#include <glib.h>
+#include <stdint.h>
+
+/* What a column's numbers mean, which decides how text shows them. JSON, CSV and SQL give the bare number. */
+typedef enum Unit {
+    UNIT_TEXT,
+    UNIT_ID,
+    UNIT_COUNT,
+    UNIT_TIME,     /* ns from the start of the trace */
+    UNIT_DURATION, /* ns */
+    UNIT_BYTES,
+    UNIT_SHARE, /* a real, where 1 is 100% */
+    UNIT_REAL
+} Unit;
+
+typedef struct Column {
+    const char *name;
+    Unit unit;
+} Column;
+
+typedef enum ValueType {
+    VALUE_NULL,
+    VALUE_INTEGER,
+    VALUE_REAL,
+    VALUE_TEXT
+} ValueType;
+
+typedef struct Value {
+    ValueType type;
+    union {
+        int64_t integer;
+        double real;
+        const char *text; /* any bytes: whoever shows it makes it safe */
+    };
+} Value;
+
+#define NULL_VALUE ((Value){.type = VALUE_NULL})
+
+static inline Value integer_value(int64_t integer) {
+    return (Value){.type = VALUE_INTEGER, .integer = integer};
+}
+
+static inline Value real_value(double real) {
+    return (Value){.type = VALUE_REAL, .real = real};
+}
+
+static inline Value text_value(const char *text) {
+    return text ? (Value){.type = VALUE_TEXT, .text = text} : NULL_VALUE;
+}
+
+static inline Value integer_if(gboolean known, int64_t integer) {
+    return known ? integer_value(integer) : NULL_VALUE;
+}
+
+typedef struct Table {
+    const Column *columns; /* not owned */
+    size_t column_count;
+    GArray *values;
+    GStringChunk *texts;
+} Table;
+
+Table *table_new(const Column *columns, size_t column_count);
+void table_free(Table *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
+
+/* Copies a row and its texts. */
+void table_add(Table *table, const Value *row);
+
+#define TABLE_NEW(columns) table_new(columns, G_N_ELEMENTS(columns))
+#define TABLE_ADD(table, ...) \
+    do { \
+        const Value table_row_[] = {__VA_ARGS__}; \
+        g_assert(G_N_ELEMENTS(table_row_) == (table)->column_count); \
+        table_add(table, table_row_); \
+    } while (0)
+
+static inline size_t table_row_count(const Table *table) {
+    return table->values->len / table->column_count;
+}
+
+static inline Value *table_row(const Table *table, size_t row) {
+    return &g_array_index(table->values, Value, row * table->column_count);
+}
+
+/* Sorts by a numeric column, largest first, nulls last, and ties in their present order. */
+void table_sort_descending(Table *table, size_t column);
+
+#endif

@@ -1,0 +1,95 @@
+#include "model/units.h"
+
+#include "model/error.h"
+
+#include <math.h>
+
+typedef struct Scale {
+    const char *name;
+    double size;
+} Scale;
+
+/* Three significant digits, in the largest unit that the value fills. */
+static ShortText scaled_text(int64_t value, const char *const *units, size_t unit_count) {
+    double scaled = (double)value;
+    size_t unit = 0;
+    for (; unit + 1 < unit_count && fabs(scaled) >= 999.5; unit++)
+        scaled /= 1000;
+    int decimals = unit == 0 || fabs(scaled) >= 99.95 ? 0 : fabs(scaled) >= 9.995 ? 1 : 2;
+    ShortText result;
+    g_snprintf(result.text, sizeof result.text, "%.*f%s", decimals, scaled, units[unit]);
+    return result;
+}
+
+ShortText duration_text(int64_t ns) {
+    static const char *const units[] = {" ns", " us", " ms", " s"};
+    return ns == 0 ? (ShortText){"0"} : scaled_text(ns, units, G_N_ELEMENTS(units));
+}
+
+ShortText time_text(int64_t ns) {
+    ShortText result;
+    g_snprintf(result.text, sizeof result.text, "%.6f s", (double)ns / 1e9);
+    return result;
+}
+
+ShortText bytes_text(int64_t bytes) {
+    static const char *const units[] = {" B", " kB", " MB", " GB", " TB"};
+    return scaled_text(bytes, units, G_N_ELEMENTS(units));
+}
+
+ShortText rounded_count_text(int64_t count) {
+    static const char *const units[] = {"", " k", " M", " G"};
+    return count < 100000 ? count_text(count) : scaled_text(count, units, G_N_ELEMENTS(units));
+}
+
+ShortText count_text(int64_t count) {
+    char digits[24];
+    int length = g_snprintf(digits, sizeof digits, "%" G_GINT64_FORMAT, count);
+    ShortText result = {{0}};
+    for (int from = 0, to = 0; from < length; from++) {
+        if (from > (count < 0) && (length - from) % 3 == 0)
+            result.text[to++] = ',';
+        result.text[to++] = digits[from];
+    }
+    return result;
+}
+
+ShortText share_text(double share) {
+    ShortText result = {"<0.1%"};
+    if (share <= 0 || share >= 0.0005)
+        g_snprintf(result.text, sizeof result.text, "%.*f%%", share != 0 && fabs(share) < 0.0995,
+                   share * 100);
+    return result;
+}
+
+/* `scales` ends with a null name. */
+static gboolean parse_scaled(const char *text, const Scale *scales, int64_t *value) {
+    char *rest;
+    double number = g_ascii_strtod(text, &rest);
+    g_autofree char *unit = g_strstrip(g_strdup(rest));
+    double size = number == 0 && !*unit ? 1 : 0;
+    for (; scales->name; scales++) {
+        if (g_ascii_strcasecmp(unit, scales->name) == 0)
+            size = scales->size;
+    }
+    if (rest == text || size == 0 || !(number >= 0 && number * size < 1e18))
+        return FALSE;
+    *value = llround(number * size);
+    return TRUE;
+}
+
+gboolean duration_parse(const char *text, int64_t *ns, GError **error) {
+    static const Scale scales[] = {{"ns", 1},  {"us", 1e3},   {"µs", 1e3},   {"μs", 1e3}, {"ms", 1e6},
+                                   {"s", 1e9}, {"min", 6e10}, {"h", 3.6e12}, {NULL, 0}};
+    return parse_scaled(text, scales, ns) ||
+           fail_usage(error, "'%s' is not a duration; write a number and ns, us, ms, s, min or h, as in 1.5s",
+                      text);
+}
+
+gboolean bytes_parse(const char *text, int64_t *bytes, GError **error) {
+    static const Scale scales[] = {{"k", 0x1p10},   {"kB", 0x1p10},  {"KiB", 0x1p10}, {"M", 0x1p20},
+                                   {"MB", 0x1p20},  {"MiB", 0x1p20}, {"G", 0x1p30},   {"GB", 0x1p30},
+                                   {"GiB", 0x1p30}, {NULL, 0}};
+    return parse_scaled(text, scales, bytes) ||
+           fail_usage(error, "'%s' is not a size; write a number and k, M or G, as in 64M", text);
+}

@@ -1,0 +1,82 @@
+#include "store/clock_map.h"
+
+#include "store/index.h"
+
+enum {
+    RATE_BITS = 40
+};
+
+typedef struct Segment {
+    int64_t ticks;
+    int64_t ns;
+    int64_t
+        rate; /* ns a tick, in fixed point, up to the next segment; the last one keeps its predecessor's */
+} Segment;
+
+struct ClockMap {
+    GArray *segments;
+};
+
+ClockMap *clock_map_new(void) {
+    ClockMap *map = g_new(ClockMap, 1);
+    map->segments = g_array_new(FALSE, FALSE, sizeof(Segment));
+    return map;
+}
+
+void clock_map_free(ClockMap *map) {
+    g_array_unref(map->segments);
+    g_free(map);
+}
+
+void clock_map_add(ClockMap *map, int64_t ticks, int64_t ns) {
+    if (ticks < 0 || ticks > MAX_TICKS || ns < -MAX_TICKS || ns > MAX_TICKS)
+        return;
+    Segment segment = {ticks, ns, INT64_C(1) << RATE_BITS};
+    if (map->segments->len > 0) {
+        Segment *last = &g_array_index(map->segments, Segment, map->segments->len - 1);
+        if (ticks <= last->ticks || ns <= last->ns)
+            return;
+        __int128 rate = ((__int128)(ns - last->ns) << RATE_BITS) / (ticks - last->ticks);
+        segment.rate = last->rate = (int64_t)MIN(rate, INT64_MAX);
+    }
+    g_array_append_val(map->segments, segment);
+}
+
+static const Segment *segment_of(const ClockMap *map, int64_t ticks) {
+    const Segment *segments = (const Segment *)map->segments->data;
+    size_t low = 0;
+    for (size_t high = map->segments->len; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        if (segments[middle].ticks <= ticks)
+            low = middle;
+        else
+            high = middle;
+    }
+    return &segments[low];
+}
+
+static inline __int128 along(const Segment *segment, int64_t ticks) {
+    return segment->ns + ((__int128)(ticks - segment->ticks) * segment->rate >> RATE_BITS);
+}
+
+int64_t clock_map_ns(const ClockMap *map, int64_t ticks) {
+    ticks = CLAMP(ticks, 0, MAX_TICKS);
+    if (!map || map->segments->len == 0)
+        return ticks;
+    __int128 ns = along(segment_of(map, ticks), ticks);
+    return (int64_t)CLAMP(ns, 0, MAX_TICKS);
+}
+
+void clock_map_convert(const ClockMap *map, int64_t *times, size_t count) {
+    if (!map || map->segments->len == 0 || count == 0)
+        return;
+    const Segment segment = *segment_of(map, times[0]);
+    if (segment.ticks == segment_of(map, times[count - 1])->ticks && along(&segment, times[0]) >= 0 &&
+        along(&segment, times[count - 1]) <= MAX_TICKS) {
+        for (size_t i = 0; i < count; i++)
+            times[i] = (int64_t)along(&segment, times[i]);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        times[i] = clock_map_ns(map, times[i]);
+}

@@ -1,0 +1,95 @@
+#include "store/cursor.h"
+
+BlockCursor block_cursor(Trace *trace, const TraceThread *thread, Lane lane) {
+    return (BlockCursor){
+        .trace = trace, .thread = thread, .track = &thread->tracks[lane], .loaded_run = UINT32_MAX};
+}
+
+void block_cursor_clear(BlockCursor *cursor) {
+    g_clear_pointer(&cursor->infos, g_free);
+    bytes_clear(&cursor->buffer);
+}
+
+static uint32_t run_count(const BlockCursor *cursor) {
+    return cursor->track->runs ? cursor->track->runs->len : 0;
+}
+
+static const Run *run_at(const BlockCursor *cursor, uint32_t index) {
+    return &g_array_index(cursor->track->runs, Run, index);
+}
+
+static void report(BlockCursor *cursor, Extent extent, int64_t first_ticks, int64_t last_ticks,
+                   uint64_t events) {
+    const ClockMap *clock = cursor->track->clock;
+    trace_report_damage(cursor->trace, extent.offset,
+                        (TraceGap){cursor->thread->id, clock_map_ns(clock, first_ticks),
+                                   clock_map_ns(clock, last_ticks), events, NULL});
+}
+
+static void load_run(BlockCursor *cursor, uint32_t index) {
+    if (cursor->loaded_run == index)
+        return;
+    const Run *run = run_at(cursor, index);
+    ByteReader reader = reader_of(&run->blocks);
+    if (!run->blocks.data &&
+        block_read(cursor->trace->fd, run->extent, &cursor->buffer, &reader) != BLOCK_RUN)
+        reader.bad = true;
+    cursor->infos = g_renew(BlockInfo, cursor->infos, run->block_count);
+    const BlockInfo *previous = &(BlockInfo){0};
+    for (uint32_t i = 0; i < run->block_count && !reader.bad; previous = &cursor->infos[i++])
+        cursor->infos[i] = block_info_read(&reader, previous);
+    if (reader.bad)
+        report(cursor, run->extent, run->first_ticks, run->last_ticks, run->events);
+    cursor->loaded_run = index;
+    cursor->loaded_count = reader.bad ? 0 : run->block_count;
+}
+
+const BlockInfo *block_cursor_peek(BlockCursor *cursor) {
+    BlockPosition *position = &cursor->position;
+    for (; position->run < run_count(cursor); *position = (BlockPosition){.run = position->run + 1}) {
+        load_run(cursor, position->run);
+        if (position->block < cursor->loaded_count)
+            return &cursor->infos[position->block];
+    }
+    return NULL;
+}
+
+void block_cursor_seek(BlockCursor *cursor, int64_t ns) {
+    const ClockMap *clock = cursor->track->clock;
+    uint32_t earlier_runs = 0;
+    for (uint32_t high = run_count(cursor); earlier_runs < high;) {
+        uint32_t middle = earlier_runs + (high - earlier_runs) / 2;
+        if (clock_map_ns(clock, run_at(cursor, middle)->first_ticks) < ns)
+            earlier_runs = middle + 1;
+        else
+            high = middle;
+    }
+    cursor->position = (BlockPosition){0};
+    for (uint32_t run = earlier_runs; run-- > 0;) {
+        load_run(cursor, run);
+        for (uint32_t block = cursor->loaded_count; block-- > 0;) {
+            if (cursor->infos[block].has_state &&
+                clock_map_ns(clock, cursor->infos[block].first_ticks) < ns) {
+                cursor->position = (BlockPosition){run, block};
+                return;
+            }
+        }
+    }
+}
+
+void block_cursor_reject(BlockCursor *cursor) {
+    const BlockInfo *info = &cursor->infos[cursor->position.block];
+    report(cursor, info->extent, info->first_ticks, info->last_ticks, info->count);
+}
+
+bool block_cursor_load(BlockCursor *cursor, BlockView *view) {
+    const BlockInfo *info = &cursor->infos[cursor->position.block];
+    ByteReader payload;
+    bool intact = info->extent.offset + info->extent.size <= cursor->trace->file_size &&
+                  block_read(cursor->trace->fd, info->extent, &cursor->buffer, &payload) == BLOCK_EVENTS &&
+                  block_view(payload, view) && view->info.count == info->count &&
+                  view->info.first_ticks == info->first_ticks && view->info.last_ticks == info->last_ticks;
+    if (!intact)
+        block_cursor_reject(cursor);
+    return intact;
+}

@@ -1,0 +1,21 @@
+/* Walks the selected threads together, in order of time. A merge belongs to one thread.
+ *
+ * Where times tie, a thread's ENDs wait for the other threads' steps, since those may have caused them. A
+ * thread takes memory only while the merge is among its events, so any number of threads can be merged.
+ */
+#ifndef WEFT_STORE_MERGE_H
+#define WEFT_STORE_MERGE_H
+
+#include "store/walker.h"
+
+typedef struct Merge Merge;
+
+/* `lanes` has a bit for each Lane to walk. */
+Merge *merge_new(Trace *trace, const Selection *selection, unsigned lanes, OpSet wanted);
+void merge_free(Merge *merge);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Merge, merge_free)
+
+/* The next step, or null at the end. Only steps that were not recorded can be out of order. */
+const Step *merge_next(Merge *merge);
+
+#endif

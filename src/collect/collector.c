@@ -1,0 +1,75 @@
+#include "collect/traced.h"
+
+enum {
+    CHECKPOINT_NS = 100000000,
+    LONGEST_PAIR_INTERVAL_NS = 1000000000
+};
+
+/* Pairs come often at first, while the rate between them is still a rough guess for anything later. */
+static void read_clock(Collector *collector, bool must_record) {
+    collector->now = timebase_pair(&collector->timebase);
+    int64_t since_ns = collector->now.ns - collector->last_pair.ns;
+    if (must_record || since_ns >= MIN(collector->last_pair.ns, LONGEST_PAIR_INTERVAL_NS)) {
+        SINK_RECORD(collector->sink, CLOCK_PAIR, &collector->now);
+        collector->last_pair = collector->now;
+    }
+}
+
+Collector *collector_new(Pool *pool, Sink *sink, Timebase timebase) {
+    Collector *collector = g_new0(Collector, 1);
+    collector->pool = pool;
+    collector->sink = sink;
+    collector->catalog = catalog_new(sink);
+    collector->timebase = timebase;
+    collector->raw_per_ms = timebase_raw_per_ms(&timebase);
+    /* An early first checkpoint opens short-lived programs' files while they still exist. */
+    collector->next_checkpoint_ns = CHECKPOINT_NS / 10;
+    traced_init(collector);
+    pool_settings(pool)->use_counter = timebase.use_counter;
+    pool_settings(pool)->ticks_per_ms = collector->raw_per_ms;
+
+    SINK_RECORD(sink, CLOCK_PAIR, &(ClockPair){.clock = CLOCK_OF_WRITERS});
+    read_clock(collector, true);
+    sink_fact(sink, FACT_CLOCK,
+              (int64_t)(timebase.step * UINT64_C(1000000000) / MAX(collector->raw_per_ms, 1)),
+              timebase.use_counter ? "the CPU's counter" : "CLOCK_MONOTONIC");
+    return collector;
+}
+
+void collector_work(Collector *collector) {
+    pool_sleep(collector->pool, collector->next_checkpoint_ns - timebase_pair(&collector->timebase).ns);
+    read_clock(collector, false);
+    int64_t now_ns = collector->now.ns;
+    bool is_checkpoint = now_ns >= collector->next_checkpoint_ns;
+    traced_drain_waiting(collector);
+    if (is_checkpoint || pool_is_short(collector->pool))
+        traced_sweep(collector, false);
+    pool_adapt(collector->pool, collector->held_chunks, now_ns);
+    pool_beat(collector->pool);
+    if (!is_checkpoint)
+        return;
+    catalog_poll(collector->catalog);
+    collector->sink->checkpoint(collector->sink, now_ns);
+    collector->next_checkpoint_ns = now_ns + CHECKPOINT_NS;
+}
+
+uint32_t collector_finish(Collector *collector) {
+    Sink *sink = collector->sink;
+    read_clock(collector, true);
+    int64_t end_ns = collector->now.ns;
+    uint64_t lost = pool_lost(collector->pool);
+    traced_drain_waiting(collector);
+    traced_sweep(collector, true);
+    if (lost > collector->lost_in_gaps)
+        SINK_RECORD(sink, GAP,
+                    &(Gap){.end_ticks = end_ns,
+                           .lost = (int64_t)MIN(lost - collector->lost_in_gaps, INT64_MAX / 2),
+                           .reason = "the buffers were full until a thread ended"});
+    sink_fact(sink, FACT_BAD_CHUNKS, (int64_t)collector->bad_chunks, NULL);
+    catalog_finish(collector->catalog);
+    sink_fact(sink, FACT_WHOLE_UNTIL, end_ns, NULL);
+    traced_clear(collector);
+    uint32_t processes = collector->last_process_id;
+    g_free(collector);
+    return processes;
+}

@@ -1,0 +1,19 @@
+/* Drains a pool into a sink, as the recording goes. One thread uses a collector. */
+#ifndef WEFT_COLLECT_COLLECTOR_H
+#define WEFT_COLLECT_COLLECTOR_H
+
+#include "collect/pool.h"
+#include "collect/timebase.h"
+#include "model/sink.h"
+
+typedef struct Collector Collector;
+
+Collector *collector_new(Pool *pool, Sink *sink, Timebase timebase);
+
+/* Sleeps until there is something to do, at most until the next checkpoint, and does it. */
+void collector_work(Collector *collector);
+
+/* Drains what is left, and frees the collector. Returns how many processes joined. */
+uint32_t collector_finish(Collector *collector);
+
+#endif

@@ -1,0 +1,88 @@
+#include "collect/pids.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ANY_NAMESPACE UINT32_MAX
+
+void pids_clear(Pids *pids) {
+    idmap_clear(&pids->by_inner_pid);
+}
+
+static uint32_t namespace_of(const char *pid) {
+    g_autofree char *path = g_strdup_printf("/proc/%s/ns/pid", pid);
+    struct stat status;
+    return stat(path, &status) == 0 ? (uint32_t)status.st_ino : 0;
+}
+
+uint32_t pids_own_namespace(void) {
+    return namespace_of("self");
+}
+
+/* Calls `visit` with each process's pid and the text of its status file. */
+static void each_process(void (*visit)(const char *pid, const char *status, void *context), void *context) {
+    g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+    for (const char *pid; proc && (pid = g_dir_read_name(proc));) {
+        g_autofree char *path = g_strdup_printf("/proc/%s/status", pid);
+        g_autofree char *status = NULL;
+        if (g_ascii_isdigit(*pid) && g_file_get_contents(path, &status, NULL, NULL))
+            visit(pid, status, context);
+    }
+}
+
+/* The last word on the line that starts with `label`. */
+static char *status_field(const char *status, const char *label) {
+    const char *line = strstr(status, label);
+    if (!line)
+        return g_strdup("");
+    g_autofree char *values = g_strndup(line + strlen(label), strcspn(line + strlen(label), "\n"));
+    const char *tab = strrchr(values, '\t');
+    return g_strdup(tab ? tab + 1 : values);
+}
+
+static pid_t to_pid(const char *text) {
+    return (pid_t)g_ascii_strtoll(text, NULL, 10);
+}
+
+static uint64_t key_of(uint32_t pid_namespace, pid_t pid) {
+    return (uint64_t)pid_namespace << 32 | (uint32_t)pid;
+}
+
+static void index_process(const char *pid, const char *status, void *context) {
+    g_autofree char *inner = status_field(status, "\nNSpid:");
+    *idmap_at(context, key_of(namespace_of(pid), to_pid(inner))) = (uint64_t)to_pid(pid);
+    *idmap_at(context, key_of(ANY_NAMESPACE, to_pid(inner))) = (uint64_t)to_pid(pid);
+}
+
+pid_t pids_translate(Pids *pids, uint32_t pid_namespace, pid_t pid) {
+    IdMap *map = &pids->by_inner_pid;
+    if (!map->entries)
+        each_process(index_process, map);
+    /* Where either side cannot read the namespace, any process with that pid is taken to be the one: to
+     * think a live process dead would lose its events. */
+    uint64_t found = idmap_get(map, key_of(pid_namespace ? pid_namespace : ANY_NAMESPACE, pid));
+    if (!found)
+        found = idmap_get(map, key_of(0, pid));
+    return found ? (pid_t)found : -1;
+}
+
+bool pids_is_alive(pid_t pid) {
+    return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
+}
+
+static void add_if_running_child(const char *pid, const char *status, void *context) {
+    g_autofree char *parent = status_field(status, "\nPPid:");
+    g_autofree char *state = status_field(status, "\nState:");
+    g_autofree char *name = status_field(status, "Name:");
+    if (to_pid(parent) == getpid() && *state != 'Z')
+        g_ptr_array_add(context, g_strdup_printf("%s (%s)", name, pid));
+}
+
+GStrv pids_running_children(void) {
+    GPtrArray *children = g_ptr_array_new();
+    each_process(add_if_running_child, children);
+    g_ptr_array_add(children, NULL);
+    return (GStrv)g_ptr_array_free(children, FALSE);
+}

@@ -1,0 +1,29 @@
+/* Which processes exist, also those in other pid namespaces. */
+#ifndef WEFT_COLLECT_PIDS_H
+#define WEFT_COLLECT_PIDS_H
+
+#include "model/idmap.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* A zeroed one is ready to use. It keeps what it reads of /proc, so it should not live long. */
+typedef struct Pids {
+    IdMap by_inner_pid;
+} Pids;
+
+void pids_clear(Pids *pids);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pids, pids_clear)
+
+/* A namespace is known by its inode; 0 stands for one that could not be read. */
+uint32_t pids_own_namespace(void);
+
+/* What this process calls a pid of another namespace, or -1 if there is no such process. */
+pid_t pids_translate(Pids *pids, uint32_t pid_namespace, pid_t pid);
+
+bool pids_is_alive(pid_t pid);
+
+/* "name (pid)" for each child of this process that has not exited. */
+GStrv pids_running_children(void);
+
+#endif

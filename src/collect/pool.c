@@ -1,0 +1,267 @@
+#include "collect/pool.h"
+
+#include "model/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    FIRST_SMALL_CHUNKS = 128,
+    FIRST_LARGE_CHUNKS = 8,
+    FEWEST_SMALL_CHUNKS = 4,
+    LARGE_SHARE = 3,     /* large chunks take at most one part in this many */
+    RESERVE_SHARE = 8,   /* and one part in this many of each size is its reserve */
+    HURRIED_NS = 5000000 /* a size that runs low this soon after the last pass needs more chunks */
+};
+
+typedef struct Ring {
+    uint32_t *offsets; /* what the shared slots should hold */
+    uint32_t mask;
+    uint32_t taken; /* claims before this one have been seen */
+    uint32_t tail;
+    uint32_t total;
+    uint32_t most;
+    bool ran_low;
+} Ring;
+
+struct Pool {
+    int fd;
+    char *base;
+    WirePool *header;
+    WireClaims *claims;
+    uint32_t *slots[POOL_SIZES];
+    uint32_t bytes;
+    uint32_t used_bytes;
+    uint32_t heartbeat;
+    int woken;
+    Ring rings[POOL_SIZES];
+    GArray *unready; /* of PoolChunk: claimed, but without a header when last seen */
+    int64_t last_adapted_ns;
+};
+
+static void offer(Pool *pool, PoolSize size, uint32_t offset) {
+    Ring *ring = &pool->rings[size];
+    ring->offsets[ring->tail & ring->mask] = offset;
+    __atomic_store_n(&pool->slots[size][ring->tail & ring->mask], offset, __ATOMIC_RELAXED);
+    /* Pairs with the acquiring load in a writer's claim, which can then see the slot and the freed chunk. */
+    __atomic_store_n(&pool->header->rings[size].tail, ++ring->tail, __ATOMIC_RELEASE);
+}
+
+/* The memory is allocated before any writer can touch it, so that a lack of it is never a SIGBUS there. */
+static bool extend(Pool *pool, uint32_t bytes) {
+    if (bytes > pool->bytes - pool->used_bytes || fallocate(pool->fd, 0, pool->used_bytes, bytes) != 0)
+        return false;
+    uint32_t page_start = pool->used_bytes & -(uint32_t)getpagesize();
+    pool->used_bytes += bytes;
+    madvise(pool->base + page_start, pool->used_bytes - page_start, MADV_POPULATE_WRITE);
+    return true;
+}
+
+static bool grow(Pool *pool, PoolSize size, uint32_t count) {
+    Ring *ring = &pool->rings[size];
+    uint32_t offset = pool->used_bytes;
+    count = MIN(count, MIN(ring->most - ring->total, (pool->bytes - offset) / pool_chunk_bytes(size)));
+    if (count == 0 || !extend(pool, count * pool_chunk_bytes(size)))
+        return false;
+    ring->total += count;
+    __atomic_store_n(&pool->header->rings[size].reserve, MIN(ring->total / RESERVE_SHARE, 256),
+                     __ATOMIC_RELAXED);
+    for (uint32_t i = 0; i < count; i++)
+        offer(pool, size, offset + i * pool_chunk_bytes(size));
+    return true;
+}
+
+static uint32_t round_up(size_t bytes, size_t unit) {
+    return (uint32_t)((bytes + unit - 1) / unit * unit);
+}
+
+static uint32_t power_of_two_above(uint32_t count) {
+    return UINT32_C(1) << g_bit_storage(count);
+}
+
+static bool lay_out(Pool *pool) {
+    pool->rings[POOL_SMALL].most = pool->bytes / pool_chunk_bytes(POOL_SMALL);
+    pool->rings[POOL_LARGE].most = pool->bytes / LARGE_SHARE / pool_chunk_bytes(POOL_LARGE);
+    WirePool header = {.magic = POOL_MAGIC, .bytes = pool->bytes};
+    size_t end = sizeof header;
+    for (PoolSize size = 0; size < POOL_SIZES; size++) {
+        Ring *ring = &pool->rings[size];
+        ring->mask = power_of_two_above(ring->most) - 1;
+        ring->offsets = g_new(uint32_t, ring->mask + 1);
+        header.rings[size] = (WireRing){.mask = ring->mask, .slots_offset = (uint32_t)end};
+        pool->slots[size] = (uint32_t *)(pool->base + end);
+        end += (ring->mask + 1) * sizeof(uint32_t);
+    }
+    header.claims_offset = round_up(end, (size_t)getpagesize());
+    header.shared_mask = power_of_two_above(pool->bytes / 8192) - 1;
+    end = header.claims_offset + sizeof(WireClaims) + (header.shared_mask + 1) * sizeof(WireSlot);
+    pool->used_bytes = round_up(end, pool_chunk_bytes(POOL_SMALL));
+    if (pool->used_bytes > pool->bytes || fallocate(pool->fd, 0, 0, pool->used_bytes) != 0)
+        return false;
+    pool->header = memcpy(pool->base, &header, sizeof header);
+    pool->claims = (WireClaims *)(pool->base + header.claims_offset);
+    grow(pool, POOL_SMALL, FIRST_SMALL_CHUNKS);
+    grow(pool, POOL_LARGE, FIRST_LARGE_CHUNKS);
+    return pool->rings[POOL_SMALL].total >= FEWEST_SMALL_CHUNKS;
+}
+
+Pool *pool_new(const char *name, uint32_t most_bytes, GError **error) {
+    Pool *pool = g_new0(Pool, 1);
+    struct rlimit file_size = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_FSIZE, &file_size);
+    pool->bytes = (uint32_t)MIN(most_bytes, file_size.rlim_cur);
+    pool->unready = g_array_new(FALSE, FALSE, sizeof(PoolChunk));
+    pool->fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    pool->base =
+        pool->fd < 0 ? MAP_FAILED : mmap(NULL, pool->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, pool->fd, 0);
+    /* Shrinking the file would take pages from under every process that maps it. */
+    if (pool->base != MAP_FAILED && fcntl(pool->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0 &&
+        lay_out(pool))
+        return pool;
+    g_set_error(error, WEFT_ERROR, ERROR_FAILED, "cannot make the event buffers: %s",
+                pool->bytes < most_bytes ? "the limit on file size (ulimit -f) is too low"
+                                         : g_strerror(errno));
+    pool_free(pool);
+    return NULL;
+}
+
+void pool_free(Pool *pool) {
+    if (pool->header) {
+        __atomic_store_n(&pool->header->finished, 1, __ATOMIC_RELAXED);
+        pool_beat(pool);
+    }
+    if (pool->base != MAP_FAILED)
+        munmap(pool->base, pool->bytes);
+    if (pool->fd >= 0)
+        close(pool->fd);
+    for (PoolSize size = 0; size < POOL_SIZES; size++)
+        g_free(pool->rings[size].offsets);
+    g_array_unref(pool->unready);
+    g_free(pool);
+}
+
+int pool_fd(const Pool *pool) {
+    return pool->fd;
+}
+
+WirePool *pool_settings(Pool *pool) {
+    return pool->header;
+}
+
+/* The head of a ring, put back where it was last seen if something has overwritten it. */
+static uint32_t head_of(const Pool *pool, PoolSize size) {
+    const Ring *ring = &pool->rings[size];
+    uint32_t *shared = &pool->claims->rings[size].head;
+    uint32_t head = __atomic_load_n(shared, __ATOMIC_SEQ_CST);
+    if (head - ring->taken <= ring->tail - ring->taken)
+        return head;
+    __atomic_store_n(shared, ring->taken, __ATOMIC_RELAXED);
+    return ring->taken;
+}
+
+static uint32_t available(const Pool *pool, PoolSize size) {
+    return pool->rings[size].tail - head_of(pool, size);
+}
+
+static bool has_header(PoolChunk chunk) {
+    /* Pairs with weft_writer_open. */
+    return __atomic_load_n(&chunk.memory->state, __ATOMIC_ACQUIRE) != CHUNK_FREE;
+}
+
+bool pool_take_claim(Pool *pool, PoolChunk *chunk) {
+    for (guint i = 0; i < pool->unready->len; i++) {
+        *chunk = g_array_index(pool->unready, PoolChunk, i);
+        if (has_header(*chunk)) {
+            g_array_remove_index(pool->unready, i);
+            return true;
+        }
+    }
+    for (PoolSize size = 0; size < POOL_SIZES; size++) {
+        Ring *ring = &pool->rings[size];
+        while (ring->taken != head_of(pool, size)) {
+            *chunk = (PoolChunk){(WireChunk *)(pool->base + ring->offsets[ring->taken++ & ring->mask]), size};
+            if (has_header(*chunk))
+                return true;
+            g_array_append_val(pool->unready, *chunk);
+        }
+    }
+    return false;
+}
+
+void pool_release(Pool *pool, PoolChunk chunk) {
+    __atomic_store_n(&chunk.memory->state, CHUNK_FREE, __ATOMIC_RELAXED);
+    offer(pool, chunk.size, (uint32_t)((char *)chunk.memory - pool->base));
+}
+
+bool pool_is_short(const Pool *pool) {
+    return available(pool, POOL_SMALL) < pool->rings[POOL_SMALL].total / 2;
+}
+
+void pool_adapt(Pool *pool, uint32_t held, int64_t now_ns) {
+    bool hurried = now_ns - pool->last_adapted_ns < HURRIED_NS;
+    pool->last_adapted_ns = now_ns;
+    Ring *large = &pool->rings[POOL_LARGE];
+    if ((large->ran_low && hurried) || available(pool, POOL_LARGE) < large->total / 2)
+        grow(pool, POOL_LARGE, MIN(large->total, 32));
+
+    Ring *small = &pool->rings[POOL_SMALL];
+    held += pool->unready->len;
+    bool crowded = held > small->total / 3;
+    bool grew = (crowded || (small->ran_low && hurried && small->total < 1024)) &&
+                grow(pool, POOL_SMALL, small->total);
+    __atomic_store_n(&pool->header->exhausted,
+                     !grew && held + pool->header->rings[POOL_SMALL].reserve >= small->total,
+                     __ATOMIC_RELAXED);
+}
+
+void pool_beat(Pool *pool) {
+    /* Pairs with a waiting writer, which announces itself and then tries for a chunk once more. */
+    __atomic_store_n(&pool->header->heartbeat, ++pool->heartbeat, __ATOMIC_SEQ_CST);
+    if (__atomic_exchange_n(&pool->claims->writers_waiting, 0, __ATOMIC_SEQ_CST))
+        syscall(SYS_futex, &pool->header->heartbeat, FUTEX_WAKE, INT32_MAX);
+}
+
+/* Whether writers have claimed half of the chunks that were free when the collector last looked. */
+static bool check_low(Pool *pool) {
+    bool any = false;
+    for (PoolSize size = 0; size < POOL_SIZES; size++) {
+        Ring *ring = &pool->rings[size];
+        ring->ran_low =
+            head_of(pool, size) != ring->taken && available(pool, size) <= pool->header->rings[size].low;
+        any |= ring->ran_low;
+    }
+    return any;
+}
+
+void pool_sleep(Pool *pool, int64_t timeout_ns) {
+    for (PoolSize size = 0; size < POOL_SIZES; size++) {
+        const Ring *ring = &pool->rings[size];
+        WireRing *shared = &pool->header->rings[size];
+        __atomic_store_n(&shared->low, (ring->tail - ring->taken + shared->reserve) / 2, __ATOMIC_RELAXED);
+    }
+    uint32_t *asleep = &pool->claims->collector_asleep;
+    __atomic_store_n(asleep, 1, __ATOMIC_SEQ_CST);
+    if (!check_low(pool) && !__atomic_exchange_n(&pool->woken, 0, __ATOMIC_SEQ_CST) && timeout_ns > 0) {
+        struct timespec timeout = {.tv_sec = timeout_ns / 1000000000, .tv_nsec = timeout_ns % 1000000000};
+        syscall(SYS_futex, asleep, FUTEX_WAIT, 1, &timeout);
+        check_low(pool);
+    }
+    __atomic_store_n(asleep, 0, __ATOMIC_RELAXED);
+}
+
+void pool_wake(Pool *pool) {
+    int saved_errno = errno;
+    __atomic_store_n(&pool->woken, 1, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&pool->claims->collector_asleep, 0, __ATOMIC_SEQ_CST);
+    syscall(SYS_futex, &pool->claims->collector_asleep, FUTEX_WAKE, 1);
+    errno = saved_errno;
+}
+
+uint64_t pool_lost(const Pool *pool) {
+    return __atomic_load_n(&pool->claims->lost, __ATOMIC_RELAXED);
+}

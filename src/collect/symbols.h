@@ -1,0 +1,40 @@
+/* Names and source lines for addresses in ELF files. A Symbols belongs to one thread. */
+#ifndef WEFT_COLLECT_SYMBOLS_H
+#define WEFT_COLLECT_SYMBOLS_H
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct Symbols Symbols;
+
+/* The file at `path` is used only if it has this build id, in hexadecimal; "" accepts any. */
+typedef struct ModuleFile {
+    const char *path;
+    const char *build_id;
+} ModuleFile;
+
+/* Each text is owned, and null where it is unknown. */
+typedef struct SourcePlace {
+    char *function;
+    char *file;
+    int line;
+} SourcePlace;
+
+Symbols *symbols_new(void);
+void symbols_free(Symbols *symbols);
+
+/* Opens a module now, in case it is deleted or replaced before it is needed. */
+void symbols_open(Symbols *symbols, const ModuleFile *module);
+
+/* The demangled name of the function or variable at an address, or null. */
+char *symbols_name(Symbols *symbols, const ModuleFile *module, uint64_t address, uint64_t *offset);
+
+/* For a call, code that was inlined from system headers is attributed to the line that called it. */
+SourcePlace symbols_place(Symbols *symbols, const ModuleFile *module, uint64_t address, gboolean is_call);
+
+void source_place_clear(SourcePlace *place);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SourcePlace, source_place_clear)
+
+char *symbol_without_parameters(const char *name);
+
+#endif

@@ -1,0 +1,127 @@
+#include "run/child.h"
+
+#include "model/error.h"
+#include "probe/port/linux/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const int handled_signals[] = {SIGCHLD, SIGINT,  SIGQUIT, SIGTERM, SIGHUP,
+                                      SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ};
+static struct sigaction original_actions[G_N_ELEMENTS(handled_signals)];
+
+static Pool *volatile pool_to_wake;
+static volatile pid_t running_child;
+static volatile sig_atomic_t stop_requested;
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+    (void)context;
+    int saved_errno = errno;
+    if (number != SIGCHLD && number != SIGPIPE && number != SIGXFSZ) {
+        /* What the terminal or the child itself sends to the whole group reaches the child already. */
+        if (!running_child)
+            stop_requested = 1;
+        else if ((info->si_code != SI_KERNEL || number == SIGHUP) && info->si_pid != running_child)
+            kill(running_child, number);
+    }
+    if (pool_to_wake)
+        pool_wake(pool_to_wake);
+    errno = saved_errno;
+}
+
+void child_take_signals(void) {
+    stop_requested = 0;
+    const struct sigaction action = {.sa_sigaction = on_signal,
+                                     .sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP};
+    for (size_t i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
+        sigaction(handled_signals[i], NULL, &original_actions[i]);
+        if (original_actions[i].sa_handler != SIG_IGN || handled_signals[i] == SIGCHLD)
+            sigaction(handled_signals[i], &action, NULL);
+    }
+}
+
+void child_restore_signals(void) {
+    pool_to_wake = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(handled_signals); i++)
+        sigaction(handled_signals[i], &original_actions[i], NULL);
+}
+
+gboolean child_find(const char *command, char *path, size_t size, GError **error) {
+    if (weft_find_program(command, path, size))
+        return TRUE;
+    if (!strchr(command, '/')) {
+        gboolean is_here = g_file_test(command, G_FILE_TEST_IS_REGULAR) && access(command, X_OK) == 0;
+        g_set_error(error, WEFT_ERROR, ERROR_NO_COMMAND, "%s: command not found%s", command,
+                    is_here ? "; for the one in this directory, start its name with ./" : "");
+    } else if (access(command, F_OK) != 0) {
+        g_set_error(error, WEFT_ERROR, ERROR_NO_COMMAND, "cannot run %s: %s", command, g_strerror(errno));
+    } else {
+        g_set_error(error, WEFT_ERROR, ERROR_CANNOT_EXECUTE, "cannot run %s: it is not an executable file",
+                    command);
+    }
+    return FALSE;
+}
+
+/* Returns the child's pid, or -1 with errno set. */
+static pid_t spawn(char *const *argv, char *const *environment, const sigset_t *mask) {
+    int report[2];
+    if (pipe2(report, O_CLOEXEC) != 0)
+        return -1;
+    pid_t pid = fork();
+    int failure = errno;
+    if (pid == 0) {
+        child_restore_signals();
+        sigprocmask(SIG_SETMASK, mask, NULL);
+        execvpe(argv[0], argv, environment);
+        failure = errno;
+        _exit(write(report[1], &failure, sizeof failure) < 0 ? 127 : 126);
+    }
+    close(report[1]);
+    if (pid > 0 && read(report[0], &failure, sizeof failure) > 0) {
+        waitpid(pid, NULL, 0);
+        pid = -1;
+    }
+    close(report[0]);
+    errno = failure;
+    return pid;
+}
+
+gboolean child_start(Child *child, char *const *argv, char *const *environment, Pool *pool, GError **error) {
+    /* Orphans become this process's children, so that it knows when the last descendant is gone. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    sigset_t all;
+    sigset_t mask;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &mask);
+    *child = (Child){.pid = spawn(argv, environment, &mask)};
+    if (child->pid < 0)
+        g_set_error(error, WEFT_ERROR, errno == ENOENT ? ERROR_NO_COMMAND : ERROR_CANNOT_EXECUTE,
+                    "cannot run %s: %s", argv[0],
+                    errno == ENOENT ? "its interpreter or loader is missing" : g_strerror(errno));
+    running_child = MAX(child->pid, 0);
+    pool_to_wake = pool;
+    sigdelset(&mask, SIGCHLD);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    return child->pid > 0;
+}
+
+void child_poll(Child *child) {
+    int status;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+        if (pid == child->pid && !child->ended) {
+            running_child = 0;
+            child->ended = true;
+            child->wait_status = status;
+        }
+    }
+    child->descendants_left = pid == 0;
+}
+
+bool child_stop_requested(void) {
+    return stop_requested;
+}

@@ -1,0 +1,36 @@
+/* The traced command as a child process: started exactly as a shell would have started it, and watched with
+ * all its descendants. There is one at a time, since it takes over this process's signals.
+ */
+#ifndef WEFT_RUN_CHILD_H
+#define WEFT_RUN_CHILD_H
+
+#include "collect/pool.h"
+
+#include <sys/types.h>
+
+typedef struct Child {
+    pid_t pid;
+    bool ended;
+    int wait_status;
+    bool descendants_left;
+} Child;
+
+/* Fails as a shell would for a command that is missing or cannot be executed. */
+gboolean child_find(const char *command, char *path, size_t size, GError **error);
+
+/* Call this before anything that could raise SIGXFSZ or SIGPIPE. The child gets the dispositions back. */
+void child_take_signals(void);
+
+/* Signals, and the end of any descendant, wake `pool` until child_restore_signals. No other thread may exist.
+ */
+gboolean child_start(Child *child, char *const *argv, char *const *environment, Pool *pool, GError **error);
+
+/* Reaps whatever has ended. */
+void child_poll(Child *child);
+
+/* Whether a signal has asked Weft to stop since the child ended. */
+bool child_stop_requested(void);
+
+void child_restore_signals(void);
+
+#endif

@@ -1,0 +1,33 @@
+#include "run/probe_cost.h"
+
+#include "probe/writer.h"
+#include "wire/clock.h"
+
+#include <glib.h>
+
+enum {
+    EVENTS = 1000,
+    ROUNDS = 7
+};
+
+static __attribute__((noinline)) void emit(Writer *writer, bool use_counter) {
+    writer_try(writer, clock_ticks(use_counter), wire_code(SITE_FIRST_FREE, SHAPE_BEGIN, 0), NULL);
+}
+
+int64_t probe_cost_ps(bool use_counter) {
+    WireWord words[EVENTS];
+    uint64_t fastest_ns = UINT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        WireWord progress = 0;
+        Writer writer = {.progress = &progress,
+                         .words = words,
+                         .base_ticks = clock_ticks(use_counter),
+                         .capacity = EVENTS};
+        uint64_t start_ns = clock_monotonic_ns();
+        for (int i = 0; i < EVENTS; i++)
+            emit(&writer, use_counter);
+        uint64_t dur_ns = clock_monotonic_ns() - start_ns;
+        fastest_ns = MIN(fastest_ns, dur_ns);
+    }
+    return (int64_t)(fastest_ns * 1000 / EVENTS);
+}

@@ -1,0 +1,158 @@
+#include "run/recording.h"
+
+#include "collect/collector.h"
+#include "collect/pids.h"
+#include "model/error.h"
+#include "probe/port/linux/launch.h"
+#include "run/child.h"
+#include "run/preload.h"
+#include "run/probe_cost.h"
+#include "run/trace_file.h"
+#include "store/writer.h"
+#include "wire/clock.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct Recording {
+    const RecordingOptions *options;
+    char program[PATH_MAX];
+    char *library;
+    ProgramCheck check;
+    Handover *handover;
+    Pool *pool;
+    StoreWriter *writer;
+    Sink *sink;
+    Collector *collector;
+    Child child;
+} Recording;
+
+static void recording_clear(Recording *recording) {
+    child_restore_signals();
+    g_clear_pointer(&recording->handover, handover_free);
+    g_clear_pointer(&recording->pool, pool_free);
+    g_free(recording->library);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recording, recording_clear)
+
+static gboolean is_same_file(const char *first, const char *second) {
+    struct stat a;
+    struct stat b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && S_ISREG(a.st_mode) && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* Everything that can fail without harm comes before an existing file is replaced. */
+static gboolean prepare(Recording *recording, GError **error) {
+    const RecordingOptions *options = recording->options;
+    if (!child_find(options->command[0], recording->program, sizeof recording->program, error))
+        return FALSE;
+    if (options->output && is_same_file(options->output, recording->program))
+        return fail_usage(error, "-o %s would replace the program that is to be traced", options->output);
+    if (!(recording->library = preload_path(error)) ||
+        !(recording->handover = handover_new(&options->functions, error)) ||
+        !(recording->pool = pool_new(handover_name(recording->handover), options->buffer_bytes, error)))
+        return FALSE;
+    recording->check = weft_check_program(recording->program, recording->library);
+    WirePool *settings = pool_settings(recording->pool);
+    settings->function_depth = options->function_depth;
+    settings->filter_functions = options->functions.only || options->functions.skip;
+    return TRUE;
+}
+
+static void start_trace(Recording *recording, int fd) {
+    bool use_counter = !recording->options->system_clock && timebase_counter_is_stable();
+    recording->writer = store_writer_new(fd);
+    Sink *sink = recording->sink = store_writer_sink(recording->writer);
+    g_autofree char *command = g_strjoinv(" ", recording->options->command);
+    sink_fact(sink, FACT_COMMAND, 0, command);
+    cpu_set_t cpus;
+    sink_fact(sink, FACT_CPUS, sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE,
+              NULL);
+    if (recording->check.blind_spot)
+        SINK_RECORD(sink, BLIND_SPOT, &(BlindSpot){recording->program, recording->check.blind_spot});
+
+    sink_fact(sink, FACT_STARTED, g_get_real_time(), NULL);
+    Timebase timebase = timebase_start(use_counter);
+    /* This also gives the timebase an interval over which to measure the counter's rate. */
+    sink_fact(sink, FACT_EVENT_COST, probe_cost_ps(use_counter), NULL);
+    recording->collector = collector_new(recording->pool, sink, timebase);
+    sink->checkpoint(sink, 0);
+}
+
+static gboolean start_command(Recording *recording, GError **error) {
+    g_autofree char *address = handover_address(recording->handover, pool_fd(recording->pool));
+    Launch launch = {recording->library, address, recording->check.preload};
+    /* Inside another recording, this one takes over. */
+    g_auto(GStrv) inherited = g_environ_unsetenv(g_get_environ(), POOL_VARIABLE);
+    g_autofree void *storage = g_malloc(weft_launch_environment_bytes(&launch, inherited));
+    return child_start(&recording->child, recording->options->command,
+                       weft_launch_environment(&launch, inherited, storage), recording->pool, error);
+}
+
+/* The other end of a pipe must see the command close its end, which it cannot while Weft holds a copy. */
+static void give_up_standard_streams(void) {
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = STDIN_FILENO; null > STDERR_FILENO && fd <= STDOUT_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) == 0)
+            dup2(null, fd);
+    }
+    close(null);
+}
+
+static void collect(Recording *recording) {
+    Child *child = &recording->child;
+    give_up_standard_streams();
+    /* libdw would fetch debug information over the network, and send the program's build ids there. */
+    g_unsetenv("DEBUGINFOD_URLS");
+    handover_start(recording->handover, pool_fd(recording->pool));
+    for (child_poll(child); !child->ended; child_poll(child))
+        collector_work(recording->collector);
+    for (; recording->options->wait_for_descendants && child->descendants_left && !child_stop_requested();
+         child_poll(child))
+        collector_work(recording->collector);
+}
+
+static void finish_trace(Recording *recording, Recorded *recorded) {
+    Sink *sink = recording->sink;
+    if (collector_finish(recording->collector) == 0 && !recording->check.blind_spot)
+        SINK_RECORD(sink, BLIND_SPOT,
+                    &(BlindSpot){recording->program,
+                                 "it ended without loading Weft's library, or could not map the buffers"});
+    recorded->left_running = recording->child.descendants_left ? pids_running_children() : NULL;
+    for (char **left = recorded->left_running; left && *left; left++)
+        SINK_RECORD(sink, BLIND_SPOT, &(BlindSpot){*left, "it was still running when the recording ended"});
+    recorded->wait_status = recording->child.wait_status;
+    sink_fact(sink, FACT_WAIT_STATUS, recorded->wait_status, NULL);
+    struct timespec cpu;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+    sink_fact(sink, FACT_COLLECTOR_CPU, (int64_t)clock_timespec_ns(&cpu), NULL);
+    store_writer_finish(recording->writer, &recorded->incomplete);
+}
+
+gboolean recording_run(const RecordingOptions *options, Recorded *recorded, GError **error) {
+    child_take_signals();
+    g_auto(Recording) recording = {.options = options};
+    if (!prepare(&recording, error))
+        return FALSE;
+    int fd = trace_file_create(options->output, options->command[0], &recorded->path, error);
+    if (fd < 0)
+        return FALSE;
+    start_trace(&recording, fd);
+    gboolean started = start_command(&recording, error);
+    if (started)
+        collect(&recording);
+    finish_trace(&recording, recorded);
+    if (!started && g_file_test(recorded->path, G_FILE_TEST_IS_REGULAR))
+        unlink(recorded->path);
+    return started;
+}
+
+void recorded_clear(Recorded *recorded) {
+    g_free(recorded->path);
+    g_strfreev(recorded->left_running);
+    g_clear_error(&recorded->incomplete);
+}

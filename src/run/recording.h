@@ -1,0 +1,38 @@
+/* One recording from start to finish: wires the command, the collector and the file together. */
+#ifndef WEFT_RUN_RECORDING_H
+#define WEFT_RUN_RECORDING_H
+
+#include "collect/handover.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    DEFAULT_BUFFER_BYTES = 72 << 20
+};
+
+typedef struct RecordingOptions {
+    char **command;
+    const char *output; /* null picks an unused name */
+    bool wait_for_descendants;
+    bool system_clock; /* even where the CPU's counter is stable */
+    uint32_t buffer_bytes;
+    uint32_t function_depth;
+    FunctionFilter functions;
+} RecordingOptions;
+
+typedef struct Recorded {
+    char *path;
+    int wait_status;
+    GStrv left_running;
+    GError *incomplete; /* why the file lacks some of the recording, or null */
+} Recorded;
+
+/* Fails only if the command was not started. This process's standard input and output are given up to the
+ * command. No other thread may exist. */
+gboolean recording_run(const RecordingOptions *options, Recorded *recorded, GError **error);
+
+void recorded_clear(Recorded *recorded);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recorded, recorded_clear)
+
+#endif

@@ -1,0 +1,9 @@
+#include "analysis/describe.h"
+
+#include "store/names.h"
+
+void describe_call_args(GString *out, Trace *trace, const Step *step) {
+    Call call = step_call(step);
+    if (call.object)
+        g_string_append(out, trace_object_name(trace, call.object));
+}

@@ -1,0 +1,10 @@
+/* Events in words. The texts are appended as they are; whoever shows them makes them safe. */
+#ifndef WEFT_ANALYSIS_DESCRIBE_H
+#define WEFT_ANALYSIS_DESCRIBE_H
+
+#include "store/walker.h"
+
+/* A call's arguments, without brackets. */
+void describe_call_args(GString *out, Trace *trace, const Step *step);
+
+#endif

@@ -1,0 +1,31 @@
+/* What to fix, ranked by what it cost the run. */
+#ifndef WEFT_ANALYSIS_FINDINGS_H
+#define WEFT_ANALYSIS_FINDINGS_H
+
+#include "analysis/analysis.h"
+
+typedef struct Finding {
+    const char *kind;     /* static, such as "lock-contention" */
+    char *subject;        /* the lock, region, thread or program to blame */
+    int64_t cost_ns;      /* of the run's wall time */
+    char *evidence;       /* a sentence with the figures */
+    char *remedy;         /* a sentence that says what to change, and what that would gain */
+    int64_t predicted_ns; /* the run's time after that change; 0 where it is not known */
+    const char *section;  /* static: the report's section with the details */
+    int64_t from_ns;      /* a stretch in which it shows well */
+    int64_t to_ns;
+} Finding;
+
+/* Every source of findings, one a line. NAME_findings appends to a GArray of Finding, which takes over their
+ * texts. A healthy run gives none. */
+#define FINDERS(X) \
+    X(graph) \
+    X(cpu) \
+    X(realtime) \
+    /* end of the list */
+
+#define X(name) void name##_findings(Analysis *analysis, GArray *findings) __attribute__((weak));
+FINDERS(X)
+#undef X
+
+#endif

@@ -1,0 +1,76 @@
+/* The table `spans`: regions, functions and calls, each given when it ends. A call that did not block has no
+ * duration. */
+#include "analysis/describe.h"
+#include "analysis/sources.h"
+#include "store/names.h"
+
+#define COLUMNS(X) \
+    X(ID, "id", UNIT_ID) \
+    X(PARENT, "parent", UNIT_ID) \
+    X(THREAD, "thread", UNIT_ID) \
+    X(NAME, "name", UNIT_TEXT) \
+    X(KIND, "kind", UNIT_TEXT) \
+    X(START, "start", UNIT_TIME) \
+    X(DUR, "dur", UNIT_DURATION) \
+    X(SELF, "self", UNIT_DURATION) \
+    X(DEPTH, "depth", UNIT_ID) \
+    X(SITE, "site", UNIT_TEXT) \
+    X(ARGS, "args", UNIT_TEXT) \
+    X(RESULT, "result", UNIT_ID) \
+    X(OPEN, "open", UNIT_ID) \
+    X(CUT, "cut", UNIT_ID)
+DEFINE_COLUMNS(COLUMNS);
+
+#define SPAN_OPS (OPS_CALLS | OP_BIT(OP_REGION) | OP_BIT(OP_FUNCTION) | OP_BIT(OP_JOB) | OP_BIT(OP_STALL))
+
+static Value span_id(const Step *step, uint64_t ordinal) {
+    return integer_value((int64_t)(step->thread->first_event + ordinal + 1));
+}
+
+static Value span_value(Rows *base, int column) {
+    StepRows *rows = (StepRows *)base;
+    const Step *step = rows->step;
+    gboolean is_instant = step_shape(step) == SHAPE_INSTANT;
+    gboolean is_call = (OP_BIT(step->op) & OPS_CALLS) != 0;
+    int64_t dur = step->time - step_start(step);
+    switch (column) {
+    case COLUMN_ID:
+        return span_id(step, is_instant ? step->ordinal : step->frame->ordinal);
+    case COLUMN_PARENT:
+        return step->depth > 0 ? span_id(step, step->state->frames[step->depth].ordinal) : NULL_VALUE;
+    case COLUMN_THREAD:
+        return integer_value(step->thread->id);
+    case COLUMN_NAME:
+        return text_value(trace_site_name(rows->trace, step->site));
+    case COLUMN_KIND:
+        return text_value(is_call || step->op == OP_STALL ? "call"
+                          : step->op == OP_FUNCTION       ? "function"
+                                                          : "region");
+    case COLUMN_START:
+        return integer_value(step_start(step));
+    case COLUMN_DUR:
+        return integer_value(dur);
+    case COLUMN_SELF:
+        return integer_value(is_instant ? 0 : MAX(dur - step->frame->children, 0));
+    case COLUMN_DEPTH:
+        return integer_value(step->depth);
+    case COLUMN_SITE:
+        return text_value(trace_site_place(rows->trace, step->site));
+    case COLUMN_ARGS:
+        if (is_call)
+            describe_call_args(g_string_truncate(rows->text, 0), rows->trace, step);
+        return is_call ? text_value(rows->text->str) : NULL_VALUE;
+    case COLUMN_RESULT:
+        return integer_if(is_call && step_has_result(step), step_call(step).result);
+    case COLUMN_OPEN:
+        return integer_value(step->origin == STEP_OPEN);
+    default:
+        return integer_value(step->origin == STEP_CUT);
+    }
+}
+
+static Rows *open_spans(Analysis *analysis, const Selection *selection) {
+    return step_rows_new(analysis->trace, selection, LANE_PROGRAM, SPAN_OPS, span_value);
+}
+
+const Source spans_source = {"spans", columns, G_N_ELEMENTS(columns), "thread", "start", open_spans};

@@ -1,0 +1,34 @@
+/* What every command of `weft` has. Its help is derived from this. */
+#ifndef WEFT_CLI_COMMAND_H
+#define WEFT_CLI_COMMAND_H
+
+#include "analysis/analysis.h"
+
+typedef struct Command {
+    const char *name;
+    const char *arguments;
+    const char *purpose;
+    const char *details; /* with examples */
+    const GOptionEntry *options;
+    gboolean reads_trace;  /* its first argument; it also gets the options that select a part */
+    gboolean runs_command; /* options end at the first argument */
+    /* `analysis` is null unless it reads a trace, and `args` then follow the trace's name. Returns the exit
+     * status, which is ignored if `error` is set. */
+    int (*run)(Analysis *analysis, char **args, GError **error);
+} Command;
+
+/* Every command, one a line. The command NAME is `NAME_command`, in NAME.c. */
+#define COMMANDS(X) \
+    X(record) \
+    X(report) \
+    X(query) \
+    /* end of the list */
+
+#define X(name) extern const Command name##_command;
+COMMANDS(X)
+#undef X
+
+/* Prints "weft: " and a line on standard error. */
+void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+#endif

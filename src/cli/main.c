@@ -1,0 +1,107 @@
+/* Picks the command, parses its options, and turns its outcome into a message and an exit status. */
+#include "cli/command.h"
+#include "cli/selection.h"
+#include "model/error.h"
+#include "render/terminal.h"
+
+#include <errno.h>
+#include <locale.h>
+
+static const Command *const commands[] = {
+#define X(name) &name##_command,
+    COMMANDS(X)
+#undef X
+};
+
+void say(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    g_autofree char *message = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_autoptr(GString) line = g_string_new("weft: ");
+    terminal_append(line, message);
+    fprintf(stderr, "%s\n", line->str);
+}
+
+static void print_overview(FILE *out) {
+    fputs("Weft tells you why a parallel program is slow or late, and how far to trust the answer.\n\n"
+          "Usage:\n  weft COMMAND [OPTION...] [ARGUMENT...]\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->purpose);
+    fputs("\nExamples:\n"
+          "  weft record -- ./server --threads 8\n"
+          "  weft report server.weft\n\n"
+          "`weft COMMAND --help` describes a command.\n",
+          out);
+}
+
+static gboolean parse_options(const Command *command, char ***args, GError **error) {
+    g_autofree char *program = g_strconcat("weft ", command->name, NULL);
+    g_set_prgname(program);
+    g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
+    g_option_context_set_summary(context, command->purpose);
+    g_option_context_set_description(context, command->details);
+    g_option_context_set_strict_posix(context, command->runs_command);
+    if (command->options)
+        g_option_context_add_main_entries(context, command->options, NULL);
+    if (command->reads_trace)
+        g_option_context_add_main_entries(context, selection_options, NULL);
+    g_autoptr(GError) failure = NULL;
+    return g_option_context_parse_strv(context, args, &failure) ||
+           fail_usage(error, "%s; see `%s --help`", failure->message, program);
+}
+
+static int run_command(const Command *command, char **argv, GError **error) {
+    g_auto(GStrv) parsed = g_strdupv(argv);
+    if (!parse_options(command, &parsed, error))
+        return 0;
+    char **args = parsed + 1 + (g_strcmp0(parsed[1], "--") == 0);
+    if (!command->reads_trace)
+        return command->run(NULL, args, error);
+    if (!*args)
+        return fail_usage(error, "name a trace: weft %s %s", command->name, command->arguments);
+    g_autoptr(Trace) trace = trace_open(*args, error);
+    g_autoptr(Analysis) analysis = trace ? selection_analysis(trace, error) : NULL;
+    return analysis ? command->run(analysis, args + 1, error) : 0;
+}
+
+static int dispatch(char **argv, GError **error) {
+    gboolean asks_help = g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[0]);
+    if (asks_help && argv[1])
+        return dispatch((char *[]){argv[1], "--help", NULL}, error);
+    if (asks_help) {
+        print_overview(stdout);
+        return 0;
+    }
+    if (strcmp(argv[0], "--version") == 0) {
+        puts("weft " WEFT_VERSION);
+        return 0;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (strcmp(argv[0], commands[i]->name) == 0)
+            return run_command(commands[i], argv, error);
+    }
+    return fail_usage(error, "'%s' is not a command; see `weft --help`", argv[0]);
+}
+
+static int status_of(const GError *error) {
+    static const int statuses[] = {
+        [ERROR_FAILED] = 1, [ERROR_USAGE] = 2, [ERROR_CANNOT_EXECUTE] = 126, [ERROR_NO_COMMAND] = 127};
+    return error->domain == WEFT_ERROR ? statuses[error->code] : 1;
+}
+
+int main(int argc, char **argv) {
+    setlocale(LC_CTYPE, "");
+    if (argc < 2) {
+        print_overview(stderr);
+        return 2;
+    }
+    g_autoptr(GError) error = NULL;
+    int status = dispatch(argv + 1, &error);
+    if (!error && (fflush(stdout) != 0 || ferror(stdout)))
+        g_set_error(&error, WEFT_ERROR, ERROR_FAILED, "cannot write the output: %s", g_strerror(errno));
+    if (error)
+        say("%s", error->message);
+    return error ? status_of(error) : status;
+}

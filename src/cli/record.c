@@ -1,0 +1,112 @@
+/* weft record */
+#include "cli/command.h"
+#include "cli/record_summary.h"
+#include "model/error.h"
+#include "model/units.h"
+#include "run/recording.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+enum {
+    FEWEST_BUFFER_BYTES = 64 << 10,
+    MOST_BUFFER_BYTES = 1 << 30
+};
+
+static char *output;
+static gboolean quiet;
+static gboolean wait_for_descendants;
+static FunctionFilter functions;
+static int depth;
+static char *buffers;
+static gboolean system_clock;
+
+static const GOptionEntry options[] = {
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+     "Write the trace here, replacing any file of that name", "FILE"},
+    {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Skip the summary and its analysis", NULL},
+    {"wait", 0, 0, G_OPTION_ARG_NONE, &wait_for_descendants,
+     "Record until every descendant has ended, or Ctrl-C", NULL},
+    {"functions", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &functions.only,
+     "Record only the instrumented functions that match; may be repeated", "PATTERN"},
+    {"skip-functions", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &functions.skip,
+     "Leave out the instrumented functions that match; may be repeated", "PATTERN"},
+    {"depth", 0, 0, G_OPTION_ARG_INT, &depth, "Leave out functions inside more than N - 1 recorded ones",
+     "N"},
+    {"buffers", 0, 0, G_OPTION_ARG_FILENAME, &buffers,
+     "The most memory for events on their way to the file (72M)", "SIZE"},
+    {"system-clock", 0, 0, G_OPTION_ARG_NONE, &system_clock,
+     "Read CLOCK_MONOTONIC in place of the CPU's counter", NULL},
+    G_OPTION_ENTRY_NULL,
+};
+
+static gboolean read_options(char **args, RecordingOptions *recording, GError **error) {
+    int64_t buffer_bytes = DEFAULT_BUFFER_BYTES;
+    if (!*args)
+        return fail_usage(error, "name a command to trace: weft record -- COMMAND [ARGUMENT...]");
+    if (depth < 0)
+        return fail_usage(error, "--depth cannot be negative");
+    if (buffers && !bytes_parse(buffers, &buffer_bytes, error))
+        return FALSE;
+    if (buffer_bytes < FEWEST_BUFFER_BYTES || buffer_bytes > MOST_BUFFER_BYTES)
+        return fail_usage(error, "--buffers takes from 64k to 1G");
+    *recording = (RecordingOptions){.command = args,
+                                    .output = output,
+                                    .wait_for_descendants = wait_for_descendants,
+                                    .system_clock = system_clock,
+                                    .buffer_bytes = (uint32_t)buffer_bytes,
+                                    .function_depth = (uint32_t)depth,
+                                    .functions = functions};
+    return TRUE;
+}
+
+/* Ends as the command did, so that whoever started Weft sees no difference. */
+static int pass_on(int wait_status) {
+    if (!WIFSIGNALED(wait_status))
+        return WEXITSTATUS(wait_status);
+    int number = WTERMSIG(wait_status);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+    return 128 + number;
+}
+
+static int run(Analysis *unused, char **args, GError **error) {
+    (void)unused;
+    RecordingOptions recording;
+    g_auto(Recorded) recorded = {0};
+    if (!read_options(args, &recording, error) || !recording_run(&recording, &recorded, error))
+        return 0;
+    /* A closed or limited standard error must not change the exit status. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (recorded.incomplete)
+        say("%s lacks the end of the run: %s", recorded.path, recorded.incomplete->message);
+    for (char **left = recorded.left_running; left && *left; left++)
+        say("%s is still running and no longer traced%s", *left,
+            wait_for_descendants ? "" : "; --wait follows it to its end");
+    if (!quiet)
+        record_summary(recorded.path);
+    return pass_on(recorded.wait_status);
+}
+
+const Command record_command = {
+    .name = "record",
+    .arguments = "-- COMMAND [ARGUMENT...]",
+    .purpose = "Trace a command and all its descendants",
+    .details = "The command's input, output and exit status are untouched; Weft speaks on standard error.\n"
+               "Without -o the trace is named after the command, and never replaces a file.\n\n"
+               "Examples:\n"
+               "  weft record -- pigz -k headers.tar\n"
+               "  weft record -o build.weft -- make -j8\n"
+               "  weft record --wait -- ./daemon\n"
+               "  weft record --skip-functions 'std::*' --depth 6 -- ./instrumented\n",
+    .options = options,
+    .runs_command = TRUE,
+    .run = run,
+};

@@ -1,0 +1,26 @@
+/* SQL over a trace's tables. A database belongs to one thread, reads nothing but its trace and writes
+ * nothing. */
+#ifndef WEFT_QUERY_DATABASE_H
+#define WEFT_QUERY_DATABASE_H
+
+#include "analysis/analysis.h"
+#include "model/table.h"
+
+typedef struct Database Database;
+
+/* Receives the result of each statement: its columns, its rows and its end. */
+typedef struct ResultHandler {
+    void (*begin)(void *context, const Column *columns, size_t column_count);
+    gboolean (*row)(void *context, const Value *row); /* FALSE stops the statement */
+    void (*end)(void *context);
+    void *context;
+} ResultHandler;
+
+/* `analysis` must outlive it. */
+Database *database_new(Analysis *analysis);
+void database_free(Database *database);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_free)
+
+gboolean database_run(Database *database, const char *sql, const ResultHandler *handler, GError **error);
+
+#endif

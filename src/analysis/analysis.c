@@ -33,3 +33,14 @@ const void *analysis_result(Analysis *analysis, const SharedResult *kind) {
     g_ptr_array_add(analysis->results, g_memdup2(&result, sizeof result));
     return result.value;
 }
+
+static int compare_with_thread(const void *id, const void *thread) {
+    int64_t other = (*(const TraceThread *const *)thread)->id;
+    return (*(const int64_t *)id > other) - (*(const int64_t *)id < other);
+}
+
+gboolean selection_has_thread(const Selection *selection, int64_t id) {
+    const GPtrArray *threads = selection->threads;
+    return threads->len > 0 &&
+           bsearch(&id, threads->pdata, threads->len, sizeof(void *), compare_with_thread);
+}

@@ -26,6 +26,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
 /* The result lasts as long as the Analysis. */
 const void *analysis_result(Analysis *analysis, const SharedResult *kind);
 
+gboolean selection_has_thread(const Selection *selection, int64_t id);
+
 /* The length of the selected window, within the trace. */
 static inline int64_t analysis_duration_ns(const Analysis *analysis) {
     return MAX(MIN(analysis->selection.to_ns, analysis->trace->end_ns) - analysis->selection.from_ns, 0);

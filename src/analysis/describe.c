@@ -7,3 +7,8 @@ void describe_call_args(GString *out, Trace *trace, const Step *step) {
     if (call.object)
         g_string_append(out, trace_object_name(trace, call.object));
 }
+
+const char *phase_kind_name(uint64_t kind) {
+    static const char *const names[] = {"work", "partition", "communicate", "idle"};
+    return kind < G_N_ELEMENTS(names) ? names[kind] : "unknown";
+}

@@ -7,4 +7,7 @@
 /* A call's arguments, without brackets. */
 void describe_call_args(GString *out, Trace *trace, const Step *step);
 
+/* "work", "partition", "communicate" or "idle". */
+const char *phase_kind_name(uint64_t kind);
+
 #endif

@@ -1,7 +1,9 @@
 /* Picks the command, parses its options, and turns its outcome into a message and an exit status. */
+#include "analysis/gaps.h"
 #include "cli/command.h"
 #include "cli/selection.h"
 #include "model/error.h"
+#include "model/units.h"
 #include "render/terminal.h"
 
 #include <errno.h>
@@ -52,6 +54,22 @@ static gboolean parse_options(const Command *command, char ***args, GError **err
            fail_usage(error, "%s; see `%s --help`", failure->message, program);
 }
 
+/* Only damage that the command came across is known, so that a narrow window need not read the rest. */
+static void say_what_is_missing(const Trace *trace) {
+    fflush(stdout);
+    g_autofree char *missing_end = missing_end_text(trace);
+    if (missing_end)
+        say("%s: %s", trace->path, missing_end);
+    guint places = trace->damage->len;
+    uint64_t lost = 0;
+    for (guint i = 0; i < places; i++)
+        lost += g_array_index(trace->damage, TraceGap, i).lost;
+    if (places > 0)
+        say("%s is damaged in %u place%s, and %s%s are missing; the table `gaps` lists them", trace->path,
+            places, plural(places), lost ? count_text((int64_t)lost).text : "",
+            lost ? " events" : "some events or names");
+}
+
 static int run_command(const Command *command, char **argv, GError **error) {
     g_auto(GStrv) parsed = g_strdupv(argv);
     if (!parse_options(command, &parsed, error))
@@ -63,7 +81,11 @@ static int run_command(const Command *command, char **argv, GError **error) {
         return fail_usage(error, "name a trace: weft %s %s", command->name, command->arguments);
     g_autoptr(Trace) trace = trace_open(*args, error);
     g_autoptr(Analysis) analysis = trace ? selection_analysis(trace, error) : NULL;
-    return analysis ? command->run(analysis, args + 1, error) : 0;
+    if (!analysis)
+        return 0;
+    int status = command->run(analysis, args + 1, error);
+    say_what_is_missing(trace);
+    return status;
 }
 
 static int dispatch(char **argv, GError **error) {

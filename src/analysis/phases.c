@@ -1,0 +1,79 @@
+/* The table `phases`. A phase's one event is its end, and it began where its thread's previous one ended. */
+#include "analysis/describe.h"
+#include "analysis/sources.h"
+#include "store/names.h"
+
+#define COLUMNS(X) \
+    X(THREAD, "thread", UNIT_ID) \
+    X(NAME, "name", UNIT_TEXT) \
+    X(KIND, "kind", UNIT_TEXT) \
+    X(START, "start", UNIT_TIME) \
+    X(DUR, "dur", UNIT_DURATION) \
+    X(OPERATIONS, "operations", UNIT_COUNT) \
+    X(QUANTA, "quanta", UNIT_COUNT)
+DEFINE_COLUMNS(COLUMNS);
+
+typedef struct PhaseRows {
+    Rows rows;
+    Trace *trace;
+    const Selection *selection;
+    guint next_thread;
+    Walker *walker;
+    const Step *step;
+    int64_t start_ns;
+    int64_t end_ns;
+} PhaseRows;
+
+static gboolean next_phase_of_thread(PhaseRows *rows) {
+    while (rows->end_ns <= rows->selection->to_ns && (rows->step = walker_next(rows->walker))) {
+        rows->start_ns = rows->end_ns;
+        rows->end_ns = rows->step->time;
+        if (rows->end_ns >= rows->selection->from_ns)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean next_phase(Rows *base) {
+    PhaseRows *rows = (PhaseRows *)base;
+    while (!rows->walker || !next_phase_of_thread(rows)) {
+        g_clear_pointer(&rows->walker, walker_free);
+        if (rows->next_thread == rows->selection->threads->len)
+            return FALSE;
+        const TraceThread *thread = rows->selection->threads->pdata[rows->next_thread++];
+        rows->walker = walker_new(rows->trace, thread, LANE_PROGRAM, 0, INT64_MAX, OP_BIT(OP_PHASE));
+        rows->end_ns = thread->start_ns;
+    }
+    return TRUE;
+}
+
+static Value phase_value(Rows *base, int column) {
+    PhaseRows *rows = (PhaseRows *)base;
+    switch (column) {
+    case COLUMN_THREAD:
+        return integer_value(rows->step->thread->id);
+    case COLUMN_NAME:
+        return text_value(trace_site_name(rows->trace, rows->step->site));
+    case COLUMN_KIND:
+        return text_value(phase_kind_name(step_arg(rows->step, 0)));
+    case COLUMN_START:
+        return integer_value(rows->start_ns);
+    case COLUMN_DUR:
+        return integer_value(rows->end_ns - rows->start_ns);
+    default:
+        return integer_value((int64_t)step_arg(rows->step, column == COLUMN_OPERATIONS ? 1 : 2));
+    }
+}
+
+static void free_phases(Rows *base) {
+    g_clear_pointer(&((PhaseRows *)base)->walker, walker_free);
+    g_free(base);
+}
+
+static Rows *open_phases(Analysis *analysis, const Selection *selection) {
+    PhaseRows *rows = g_new(PhaseRows, 1);
+    *rows = (PhaseRows){{next_phase, phase_value, free_phases}, analysis->trace, .selection = selection};
+    return &rows->rows;
+}
+
+const Source phases_source = {"phases", columns, G_N_ELEMENTS(columns), "thread", "start", open_phases};

@@ -14,6 +14,8 @@
 /* A thread has a track of events for each source that reports on it. The numbers are stored in traces. */
 typedef enum Lane {
     LANE_PROGRAM,
+    LANE_SCHEDULER, /* model/scheduler.h describes this lane and the next */
+    LANE_SAMPLES,
     LANE_COUNT
 } Lane;
 

@@ -80,21 +80,28 @@ WIRE_INLINE uint32_t wire_site(uint32_t code) {
     X(JOIN, 1)          /* object: the thread */ \
     X(SPAWN, \
       1) /* object: the program, if one is named; detail: the ordinal; result: the child's pid, if known */ \
-    X(EXEC, 1)        /* object: the program */ \
-    X(WAIT_CHILD, 1)  /* detail: the pid asked for; sequence: the pid that changed; outcome: its status */ \
-    X(EXIT, 1)        /* detail: the status */ \
-    X(SLEEP, 1)       /* detail: the duration or absolute time in ns; extra: 1 + the clock, if absolute */ \
-    X(TIMER_SET, 1)   /* object: the timer; detail: ns to the first expiry; extra: the interval in ns */ \
-    X(SIGNAL_WAIT, 1) /* result: the signal, if known */ \
-    X(POLL, 1)        /* detail: descriptors; extra: the timeout in ns, or -1; outcome: a ready object */ \
-    X(OPEN, 1)        /* outcome: the file */ \
-    X(CLOSE, 1)       /* object; extra: the descriptor */ \
-    X(READ, 1)        /* detail: bytes asked; extra: the descriptor; sequence: 1 + the position, if any */ \
-    X(WRITE, 1)       /* the same */ \
-    X(SYNC, 1)        /* object; extra: the descriptor */ \
-    X(SEEK, 1)        /* object; detail: the offset; extra: the descriptor */ \
-    X(CONNECT, 1)     /* extra: the descriptor; outcome: the connected socket */ \
-    X(ACCEPT, 1)      /* object: the listener; extra: its descriptor; outcome: the new socket */
+    X(EXEC, 1)         /* object: the program */ \
+    X(WAIT_CHILD, 1)   /* detail: the pid asked for; sequence: the pid that changed; outcome: its status */ \
+    X(EXIT, 1)         /* detail: the status */ \
+    X(SLEEP, 1)        /* detail: the duration or absolute time in ns; extra: 1 + the clock, if absolute */ \
+    X(TIMER_SET, 1)    /* object: the timer; detail: ns to the first expiry; extra: the interval in ns */ \
+    X(SIGNAL_WAIT, 1)  /* result: the signal, if known */ \
+    X(POLL, 1)         /* detail: descriptors; extra: the timeout in ns, or -1; outcome: a ready object */ \
+    X(OPEN, 1)         /* outcome: the file */ \
+    X(CLOSE, 1)        /* object; extra: the descriptor */ \
+    X(READ, 1)         /* detail: bytes asked; extra: the descriptor; sequence: 1 + the position, if any */ \
+    X(WRITE, 1)        /* the same */ \
+    X(SYNC, 1)         /* object; extra: the descriptor */ \
+    X(SEEK, 1)         /* object; detail: the offset; extra: the descriptor */ \
+    X(CONNECT, 1)      /* extra: the descriptor; outcome: the connected socket */ \
+    X(ACCEPT, 1)       /* object: the listener; extra: its descriptor; outcome: the new socket */ \
+    X(SET_PRIORITY, 1) /* object: the thread, 0 for the caller; detail: the policy, or -1 if it stays; \
+                          extra: the priority, or the nice value under an ordinary policy */ \
+    X(SWITCH, 0)       /* model/scheduler.h describes this op and those down to OUTSIDER */ \
+    X(USAGE, 0) \
+    X(PRIORITY, 0) \
+    X(SAMPLE, 0) \
+    X(OUTSIDER, 0)
 
 typedef enum WireOp {
 #define X(name, is_call) OP_##name,
@@ -122,7 +129,14 @@ _Static_assert(OP_COUNT <= 64, "every op needs a bit in an OpSet");
     X(CUT_ALL, NONE, "") \
     X(LOST, REGION, "(lost)") /* a span whose beginning was lost: any END closes it */ \
     X(GAP, GAP, "(events lost)") \
-    X(STALL, STALL, "(waiting for Weft)")
+    X(STALL, STALL, "(waiting for Weft)") /* the last that writers use */ \
+    X(RUNS, SWITCH, "runs") \
+    X(PREEMPTED, SWITCH, "is preempted") \
+    X(BLOCKS, SWITCH, "blocks") \
+    X(WOKEN, SWITCH, "is woken") \
+    X(UNSEEN, SWITCH, "(scheduler events lost)") \
+    X(USAGE, USAGE, "usage") \
+    X(PRIORITY, PRIORITY, "priority")
 
 enum {
 #define X(name, op, text) SITE_##name,

@@ -33,7 +33,8 @@ enum {
 #define THREAD_FIELDS(N, T) \
     N(id) \
     N(process) \
-    N(tid) T(name) N(creator) N(ordinal) N(clock) N(start_ticks) N(end_ticks) N(ending) N(cpu_ns) N(policy) \
+    N(tid) \
+    T(name) N(creator) N(ordinal) N(clock) N(start_ticks) N(end_ticks) N(ending) N(cpu_ns) N(policy) \
         N(priority) N(rank)
 
 typedef enum ThreadEnding {
@@ -64,6 +65,10 @@ typedef enum ThreadEnding {
 #define FACT_CLOCK "clock"              /* its name, and its resolution in ps */
 #define FACT_EVENT_COST "event_cost_ps" /* of one bare event, measured at the start */
 #define FACT_COLLECTOR_CPU "collector_cpu_ns"
+#define FACT_MONOTONIC_ORIGIN "monotonic_origin" /* each system clock's ns at the start of the trace */
+#define FACT_REALTIME_ORIGIN "realtime_origin"
+#define FACT_BOOTTIME_ORIGIN "boottime_origin"
+#define FACT_TAI_ORIGIN "tai_origin"
 #define FACT_CUT_SPANS "cut_spans"           /* closed because their own end never came */
 #define FACT_UNMATCHED_ENDS "unmatched_ends" /* dropped because no such span was open */
 #define FACT_BACKWARD_STEPS "backward_steps" /* events moved up to their predecessor's time */

@@ -63,6 +63,30 @@ static gboolean prepare(Recording *recording, GError **error) {
     return TRUE;
 }
 
+/* Of a few readings, the one that two of the monotonic clock bracket most tightly. */
+static int64_t origin_on(clockid_t clock, const Timebase *timebase) {
+    uint64_t tightest_ns = UINT64_MAX;
+    uint64_t origin_ns = 0;
+    for (int round = 0; round < 4; round++) {
+        struct timespec reading;
+        uint64_t before_ns = clock_monotonic_ns();
+        clock_gettime(clock, &reading);
+        uint64_t width_ns = clock_monotonic_ns() - before_ns;
+        if (width_ns < tightest_ns) {
+            tightest_ns = width_ns;
+            origin_ns = clock_timespec_ns(&reading) - (before_ns + width_ns / 2 - timebase->origin_ns);
+        }
+    }
+    return (int64_t)origin_ns;
+}
+
+static void record_origins(Sink *sink, const Timebase *timebase) {
+    sink_fact(sink, FACT_MONOTONIC_ORIGIN, (int64_t)timebase->origin_ns, NULL);
+    sink_fact(sink, FACT_REALTIME_ORIGIN, origin_on(CLOCK_REALTIME, timebase), NULL);
+    sink_fact(sink, FACT_BOOTTIME_ORIGIN, origin_on(CLOCK_BOOTTIME, timebase), NULL);
+    sink_fact(sink, FACT_TAI_ORIGIN, origin_on(CLOCK_TAI, timebase), NULL);
+}
+
 static void start_trace(Recording *recording, int fd) {
     bool use_counter = !recording->options->system_clock && timebase_counter_is_stable();
     recording->writer = store_writer_new(fd);
@@ -77,6 +101,7 @@ static void start_trace(Recording *recording, int fd) {
 
     sink_fact(sink, FACT_STARTED, g_get_real_time(), NULL);
     Timebase timebase = timebase_start(use_counter);
+    record_origins(sink, &timebase);
     /* This also gives the timebase an interval over which to measure the counter's rate. */
     sink_fact(sink, FACT_EVENT_COST, probe_cost_ps(use_counter), NULL);
     recording->collector = collector_new(recording->pool, sink, timebase);

@@ -95,8 +95,8 @@ WIRE_INLINE uint32_t wire_site(uint32_t code) {
     X(SEEK, 1)         /* object; detail: the offset; extra: the descriptor */ \
     X(CONNECT, 1)      /* extra: the descriptor; outcome: the connected socket */ \
     X(ACCEPT, 1)       /* object: the listener; extra: its descriptor; outcome: the new socket */ \
-    X(SET_PRIORITY, 1) /* object: the thread, 0 for the caller; detail: the policy, or -1 if it stays; \
-                          extra: the priority, or the nice value under an ordinary policy */ \
+    X(SET_PRIORITY, 1) /* object: the thread; else sequence: its tid, or 0 for the caller; detail: the \
+                          policy, or -1 if it stays, above 32 bits of the priority or nice value */ \
     X(SWITCH, 0)       /* model/scheduler.h describes this op and those down to OUTSIDER */ \
     X(USAGE, 0) \
     X(PRIORITY, 0) \

@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Weft VERSION 0.1.0 DESCRIPTION "Tells why a parallel program is slow or late" LANGUAGES C)
 
 option(WEFT_TOOL "Build the weft command; without it, only the libraries that run inside programs" ON)
+option(WEFT_TESTS "Build the tests, which need cmocka and pytest" OFF)
 option(WEFT_WERROR "Treat warnings as errors" OFF)
 set(WEFT_SANITIZE "" CACHE STRING "Sanitizers for the tool, such as address,undefined")
 
@@ -21,14 +22,21 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}
 set(WEFT_PRELOAD_DIR ${CMAKE_INSTALL_LIBDIR}/weft)
 
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 -Wno-format-nonliteral
-                    $<$<BOOL:${WEFT_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral
+                    $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes> $<$<BOOL:${WEFT_WERROR}>:-Werror>)
 
 include(cmake/Recorder.cmake)
 if(WEFT_TOOL)
     include(cmake/Tool.cmake)
 endif()
-include(cmake/Install.cmake OPTIONAL)
+include(cmake/Install.cmake)
 if(WEFT_TOOL)
-    include(cmake/Tests.cmake OPTIONAL)
+    file(GLOB extras CONFIGURE_DEPENDS examples/*/CMakeLists.txt bench/CMakeLists.txt)
+    foreach(extra ${extras})
+        get_filename_component(directory ${extra} DIRECTORY)
+        add_subdirectory(${directory})
+    endforeach()
+endif()
+if(WEFT_TOOL AND WEFT_TESTS)
+    include(cmake/Tests.cmake)
 endif()

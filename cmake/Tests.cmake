@@ -1,0 +1,36 @@
+# CTest runs each tests/unit/test_*.c (label "unit") and each tests/e2e/test_*.py (label "e2e").
+
+enable_testing()
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+find_program(WEFT_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python that has pytest")
+
+# The recorder's writing side is compiled again here, with the tool's sanitizers and with its test points.
+file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)
+add_library(weft_test_support STATIC ${support_sources} src/probe/writer.c ${linux_port}/chunks.c
+                                     ${linux_port}/emit.c ${linux_port}/lifecycle.c ${linux_port}/table.c)
+target_include_directories(weft_test_support PUBLIC tests/unit include)
+target_compile_options(weft_test_support PUBLIC -include ${PROJECT_SOURCE_DIR}/tests/unit/support/test_point.h)
+target_link_libraries(weft_test_support PUBLIC weft_run weft_query weft_render PkgConfig::CMOCKA)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+foreach(source ${unit_tests})
+    get_filename_component(target ${source} NAME_WE)
+    string(REGEX REPLACE "^test_" "" name ${target})
+    add_executable(${target} ${source})
+    target_link_libraries(${target} PRIVATE weft_test_support)
+    set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_test(NAME ${name} COMMAND ${target})
+    set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 300)
+endforeach()
+
+file(GLOB e2e_tests CONFIGURE_DEPENDS tests/e2e/test_*.py)
+foreach(source ${e2e_tests})
+    get_filename_component(name ${source} NAME_WE)
+    string(REGEX REPLACE "^test_" "e2e_" name ${name})
+    add_test(NAME ${name} COMMAND ${WEFT_PYTHON} -m pytest -q ${source} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES LABELS e2e RUN_SERIAL ON ENVIRONMENT WEFT_BUILD=${PROJECT_BINARY_DIR})
+endforeach()
+
+if(WEFT_SANITIZE)
+    target_sources(weft_cli PRIVATE tests/sanitizer_options.c)
+endif()

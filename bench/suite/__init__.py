@@ -1,0 +1,1 @@
+"""Weft's benchmarks, and what they need to run the other tracers."""

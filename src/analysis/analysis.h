@@ -28,9 +28,14 @@ const void *analysis_result(Analysis *analysis, const SharedResult *kind);
 
 gboolean selection_has_thread(const Selection *selection, int64_t id);
 
+/* How much of a stretch of time lies in the window. */
+static inline int64_t selection_overlap_ns(const Selection *selection, int64_t start_ns, int64_t end_ns) {
+    return MAX(MIN(selection->to_ns, end_ns) - MAX(selection->from_ns, start_ns), 0);
+}
+
 /* The length of the selected window, within the trace. */
 static inline int64_t analysis_duration_ns(const Analysis *analysis) {
-    return MAX(MIN(analysis->selection.to_ns, analysis->trace->end_ns) - analysis->selection.from_ns, 0);
+    return selection_overlap_ns(&analysis->selection, 0, analysis->trace->end_ns);
 }
 
 #endif

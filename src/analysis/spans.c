@@ -21,8 +21,6 @@
     X(CUT, "cut", UNIT_ID)
 DEFINE_COLUMNS(COLUMNS);
 
-#define SPAN_OPS (OPS_CALLS | OP_BIT(OP_REGION) | OP_BIT(OP_FUNCTION) | OP_BIT(OP_JOB) | OP_BIT(OP_STALL))
-
 static Value span_id(const Step *step, uint64_t ordinal) {
     return integer_value((int64_t)(step->thread->first_event + ordinal + 1));
 }
@@ -43,9 +41,7 @@ static Value span_value(Rows *base, int column) {
     case COLUMN_NAME:
         return text_value(trace_site_name(rows->trace, step->site));
     case COLUMN_KIND:
-        return text_value(is_call || step->op == OP_STALL ? "call"
-                          : step->op == OP_FUNCTION       ? "function"
-                                                          : "region");
+        return text_value(span_kind_name(step->op));
     case COLUMN_START:
         return integer_value(step_start(step));
     case COLUMN_DUR:
@@ -70,7 +66,7 @@ static Value span_value(Rows *base, int column) {
 }
 
 static Rows *open_spans(Analysis *analysis, const Selection *selection) {
-    return step_rows_new(analysis->trace, selection, LANE_PROGRAM, SPAN_OPS, span_value);
+    return step_rows_new(analysis->trace, selection, LANE_PROGRAM, OPS_SPANS, span_value);
 }
 
 const Source spans_source = {"spans", columns, G_N_ELEMENTS(columns), "thread", "start", open_spans};

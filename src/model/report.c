@@ -8,7 +8,7 @@ static void clear_item(void *data) {
 
 Report *report_new(const char *name) {
     Report *report = g_new(Report, 1);
-    *report = (Report){name, g_array_new(FALSE, FALSE, sizeof(ReportItem))};
+    *report = (Report){name, g_array_new(FALSE, FALSE, sizeof(ReportItem)), 0};
     g_array_set_clear_func(report->items, clear_item);
     return report;
 }
@@ -38,6 +38,7 @@ void report_table(Report *report, const char *key, const char *title, Table *tab
                        .key = key,
                        .text = g_strdup(title),
                        .table = table,
-                       .rows_in_text = rows_in_text};
+                       .rows_in_text =
+                           rows_in_text > 0 && report->rows_asked > 0 ? report->rows_asked : rows_in_text};
     g_array_append_val(report->items, item);
 }

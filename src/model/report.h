@@ -22,6 +22,7 @@ typedef struct ReportItem {
 typedef struct Report {
     const char *name; /* static */
     GArray *items;
+    size_t rows_asked; /* how many rows the user wants of each table in text, or 0 */
 } Report;
 
 Report *report_new(const char *name);
@@ -34,7 +35,8 @@ void report_line(Report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* A value for scripts, which text does not show. */
 void report_value(Report *report, const char *key, Value value);
 
-/* Takes over the table. Text shows its first rows under `title`, and nothing if it is empty. */
+/* Takes over the table. Text shows its first rows under `title`, and nothing if it is empty or `rows_in_text`
+ * is 0. A table without a key is for text alone. */
 void report_table(Report *report, const char *key, const char *title, Table *table, size_t rows_in_text);
 
 #endif

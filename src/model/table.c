@@ -4,12 +4,21 @@
 
 Table *table_new(const Column *columns, size_t column_count) {
     Table *table = g_new(Table, 1);
-    *table =
-        (Table){columns, column_count, g_array_new(FALSE, FALSE, sizeof(Value)), g_string_chunk_new(4096)};
+    *table = (Table){
+        columns, column_count, g_array_new(FALSE, FALSE, sizeof(Value)), g_string_chunk_new(4096), {0}};
+    return table;
+}
+
+Table *table_new_computed(const Column *columns, size_t column_count, ComputedRows rows) {
+    Table *table = table_new(columns, column_count);
+    g_array_set_size(table->values, (guint)column_count);
+    table->computed = rows;
     return table;
 }
 
 void table_free(Table *table) {
+    if (table->computed.free)
+        table->computed.free(table->computed.context);
     g_array_unref(table->values);
     g_string_chunk_free(table->texts);
     g_free(table);

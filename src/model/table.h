@@ -59,14 +59,27 @@ static inline Value integer_if(gboolean known, int64_t integer) {
     return known ? integer_value(integer) : NULL_VALUE;
 }
 
+/* Rows that are worked out as they are read. The texts that `fill` gives last until its next call. */
+typedef struct ComputedRows {
+    size_t count;
+    void (*fill)(void *context, size_t row, Value *values);
+    void *context;
+    GDestroyNotify free;
+} ComputedRows;
+
 typedef struct Table {
     const Column *columns; /* not owned */
     size_t column_count;
     GArray *values;
     GStringChunk *texts;
+    ComputedRows computed;
 } Table;
 
 Table *table_new(const Column *columns, size_t column_count);
+
+/* A table that may be too long to hold. It can only be read, and a row lasts until the next is read. */
+Table *table_new_computed(const Column *columns, size_t column_count, ComputedRows rows);
+
 void table_free(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 
@@ -82,11 +95,14 @@ void table_add(Table *table, const Value *row);
     } while (0)
 
 static inline size_t table_row_count(const Table *table) {
-    return table->values->len / table->column_count;
+    return table->computed.fill ? table->computed.count : table->values->len / table->column_count;
 }
 
 static inline Value *table_row(const Table *table, size_t row) {
-    return &g_array_index(table->values, Value, row * table->column_count);
+    if (!table->computed.fill)
+        return &g_array_index(table->values, Value, row * table->column_count);
+    table->computed.fill(table->computed.context, row, &g_array_index(table->values, Value, 0));
+    return &g_array_index(table->values, Value, 0);
 }
 
 /* Sorts by a numeric column, largest first, nulls last, and ties in their present order. */

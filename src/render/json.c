@@ -61,7 +61,7 @@ void json_report(yajl_gen json, const Report *report) {
     json_text(json, report->name);
     yajl_gen_map_open(json);
     for (guint i = 0; i < report->items->len; i++) {
-        if (items[i].kind == ITEM_LINE)
+        if (items[i].kind == ITEM_LINE || !items[i].key)
             continue;
         json_text(json, items[i].key);
         if (items[i].kind == ITEM_VALUE)

@@ -1,5 +1,7 @@
 #include "store/names.h"
 
+#include "model/text.h"
+
 static const char *base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
@@ -19,20 +21,35 @@ static const char *remember(Trace *trace, IdMap *cache, uint64_t key, char *text
     return kept;
 }
 
+static gboolean has_place(const Site *site) {
+    return *site->file || *site->module || site->address;
+}
+
+gboolean site_append_place(GString *out, const Site *site, gboolean always_function) {
+    if (!has_place(site))
+        return FALSE;
+    gboolean with_function = *site->function && (*site->file || always_function);
+    if (with_function)
+        g_string_append(g_string_append(out, site->function), " (");
+    g_string_append(out, base_name(*site->file ? site->file : site->module));
+    if (*site->file)
+        text_put_integer(g_string_append_c(out, ':'), site->line);
+    else
+        g_string_append_printf(out, "%s0x%" G_GINT64_MODIFIER "x", *site->module ? "+" : "", site->address);
+    if (with_function)
+        g_string_append_c(out, ')');
+    return TRUE;
+}
+
 static char *format_place(const Site *site, gboolean always_function) {
-    g_autofree char *place =
-        *site->file ? g_strdup_printf("%s:%" G_GINT64_FORMAT, base_name(site->file), site->line)
-        : *site->module
-            ? g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", base_name(site->module), site->address)
-            : g_strdup_printf("0x%" G_GINT64_MODIFIER "x", site->address);
-    if (*site->function && (*site->file || always_function))
-        return g_strdup_printf("%s (%s)", site->function, place);
-    return g_steal_pointer(&place);
+    GString *place = g_string_new(NULL);
+    site_append_place(place, site, always_function);
+    return g_string_free(place, FALSE);
 }
 
 static const char *place_of(Trace *trace, uint32_t id, gboolean always_function) {
     const Site *site = trace_site(trace, id);
-    if (!*site->file && !*site->module && !site->address)
+    if (!has_place(site))
         return NULL;
     uint64_t key = (uint64_t)id << 1 | (always_function && !*site->file);
     return cached(trace, &trace->site_texts, key)

@@ -7,6 +7,10 @@
 /* "function (file:line)", or "module+0xoffset" without debug information; null if the place is unknown. */
 const char *trace_site_place(Trace *trace, uint32_t site);
 
+/* Appends that place, or with `always_function` the label below, without keeping it. FALSE if it is unknown.
+ */
+gboolean site_append_place(GString *out, const Site *site, gboolean always_function);
+
 /* The same for prose: it has the function's name even without debug information, and is never null. */
 const char *trace_site_label(Trace *trace, uint32_t site);
 

@@ -272,3 +272,13 @@ int64_t walker_rest(Walker *walker) {
     bytes_clear(&walker->cursor.buffer);
     return MIN(next ? ns_of(walker, next->first_ticks) : walker->step.thread->end_ns, walker->to_ns);
 }
+
+WalkerEvents walker_take_events(Walker *walker) {
+    WalkerEvents events = {walker->time, walker->code, (size_t)(walker->stop - walker->time),
+                           walker->ordinal};
+    thread_state_reserve(&walker->state, walker->state.depth + (uint32_t)events.count);
+    walker->time += events.count;
+    walker->code += events.count;
+    walker->ordinal += events.count;
+    return events;
+}

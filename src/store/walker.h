@@ -79,6 +79,18 @@ int64_t walker_rest(Walker *walker);
  * `stop` is still `time`, and otherwise there are events again. */
 const Step *walker_turn(Walker *walker);
 
+typedef struct WalkerEvents {
+    const int64_t *times;
+    const uint32_t *codes; /* an END's site may be left out */
+    size_t count;
+    uint64_t first_ordinal;
+} WalkerEvents;
+
+/* For a loop too hot for steps: hands over the events that walker_turn made ready. The caller must apply them
+ * to `state`: its depth, and the site, start and ordinal of its frames, for which there is room. The rest of
+ * the state then means nothing. */
+WalkerEvents walker_take_events(Walker *walker);
+
 /* Applies the block's next event, and says whether it gave a step. */
 static inline __attribute__((always_inline)) bool walker_apply(Walker *walker) {
     ThreadState *state = &walker->state;

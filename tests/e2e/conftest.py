@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,15 @@ def run(*command, **options):
 
 def weft(*args, **options):
     return run(WEFT, *args, **options)
+
+
+def wait_until(condition):
+    """Polls until `condition` gives something true, and returns that."""
+    deadline = time.monotonic() + TIMEOUT_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return result
 
 
 class Trace:

@@ -1,0 +1,90 @@
+"""When buffers, disks or the collector give out, the program goes on and the losses are counted."""
+
+import os
+import resource
+import signal
+
+import pytest
+from conftest import WEFT, Trace, run
+
+
+@pytest.fixture
+def pressure(build):
+    return build("pressure.c", probes="shared")
+
+
+def steps(trace):
+    return trace.value("SELECT count(*) FROM spans WHERE name = 'step'")
+
+
+def test_a_thread_that_outruns_tiny_buffers_waits_and_loses_nothing(record, pressure):
+    trace = record(pressure, "regions", 200000, options=["--buffers", "64k"])
+    assert steps(trace) == 200000
+    assert trace.value("SELECT lost FROM trust") == 0
+
+
+def written_and_lost(trace):
+    return sum(trace.tuples("SELECT events, lost FROM trust")[0])
+
+
+@pytest.mark.parametrize("policy", [[], ["real-time"]])
+def test_a_stopped_collector_costs_exactly_counted_events(record, pressure, policy):
+    if policy and run("chrt", "-f", "1", "true").returncode != 0:
+        pytest.skip("needs the right to real-time priorities")
+    whole = record(pressure, "without_collector", 0, 0, *policy)
+    trace = record(pressure, "without_collector", int(signal.SIGSTOP), 500000, *policy)
+    stalls = "SELECT count(*) FROM spans WHERE name = '(waiting for Weft)'"
+    emitted = written_and_lost(whole) - 2 * whole.value(stalls) + 2 * 500000
+    assert written_and_lost(trace) - 2 * trace.value(stalls) == emitted
+    assert trace.value("SELECT sum(lost) FROM gaps") == trace.value("SELECT lost FROM trust") > 0
+    assert trace.value("SELECT verdict FROM trust") != "good"
+    outer = trace.tuples("SELECT name, depth, cut FROM spans WHERE kind = 'region' AND depth < 2 AND name != 'step'")
+    assert outer == [("ends in the gap", 1, 1), ("(lost)", 1, 0), ("after", 1, 0), ("whole run", 0, 0)]
+
+
+def test_a_killed_collector_leaves_the_program_running_and_the_file_readable(record, pressure):
+    trace = record(pressure, "without_collector", int(signal.SIGKILL), 500000, status=-signal.SIGKILL)
+    assert trace.process.stdout == "done\n"
+    assert steps(trace) >= 1000
+    assert trace.value("SELECT open FROM spans WHERE name = 'whole run'") == 1
+    assert trace.value("SELECT verdict FROM trust") != "good"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_program_that_overwrites_its_buffers_harms_only_its_trace(record, pressure, seed):
+    trace = record(pressure, "scribble", seed)
+    assert trace.process.stdout == "done\n"
+    assert trace.value("SELECT count(*) FROM spans WHERE dur < 0") == 0
+    assert "trust" in trace.read("report").lower()
+
+
+def check_cut_short(trace, stderr, cause):
+    assert cause in stderr
+    assert trace.value("SELECT count(*) FROM counters") > 0
+    assert trace.value("SELECT lost FROM trust") > 0
+    assert 1000000 <= written_and_lost(trace)
+
+
+@pytest.mark.parametrize("limit", [100_000, 2_000_000])
+def test_a_limit_on_file_size_stops_the_file_and_not_the_program(record, pressure, limit):
+    trace = record(pressure, "flood", 1000000, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit,) * 2))
+    assert trace.process.stdout == "done\n"
+    check_cut_short(trace, trace.process.stderr, "ulimit -f")
+
+
+def test_the_recording_stops_before_the_disk_is_full(pressure, tmp_path):
+    unshare = ["unshare", "--mount"] + (["--user", "--map-root-user"] if os.geteuid() != 0 else [])
+    (tmp_path / "disk").mkdir()
+    mount = "mount -t tmpfs -o size=2m none disk"
+    if run(*unshare, "sh", "-c", mount, cwd=tmp_path).returncode != 0:
+        pytest.skip("needs a mount namespace")
+    script = f'{mount} && "$0" record -o disk/t.weft -- "$1" flood 1000000 && echo room > disk/own && cp disk/t.weft .'
+    done = run(*unshare, "sh", "-c", script, WEFT, pressure, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+    check_cut_short(Trace(tmp_path / "t.weft"), done.stderr, "disk")
+
+
+def test_a_full_device_is_reported_and_the_status_is_the_programs(pressure):
+    done = run(WEFT, "record", "-o", "/dev/full", "--", pressure, "regions", 10)
+    assert (done.returncode, done.stdout) == (0, "done\n")
+    assert "No space left" in done.stderr

@@ -1,0 +1,72 @@
+/* Programs that outrun, outlive or overwrite the collector. Each is Weft's own child. */
+#include "scenario.h"
+
+#include <weft.h>
+
+#include <sched.h>
+#include <signal.h>
+#include <unistd.h>
+
+static void emit(long regions) {
+    for (long i = 0; i < regions; i++) {
+        WEFT_SCOPE("step");
+    }
+}
+
+/* flood COUNT: values that do not compress. */
+static void flood(char **args) {
+    uint64_t value = 1;
+    for (long i = number(args[0]); i > 0; i--)
+        WEFT_COUNTER("noise", value = value * 6364136223846793005U + 1442695040888963407U);
+    puts("done");
+}
+
+static void regions(char **args) {
+    emit(number(args[0]));
+    puts("done");
+}
+
+/* without_collector SIGNAL COUNT [real-time]: emits while the collector is stopped or dead. */
+static void without_collector(char **args) {
+    pid_t collector = getppid();
+    WEFT_SCOPE("whole run");
+    emit(1000);
+    /* Several checkpoints pass meanwhile. */
+    usleep(1000000);
+    if (args[2])
+        CHECK(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0);
+    WEFT_BEGIN("ends in the gap");
+    kill(collector, (int)number(args[0]));
+    emit(number(args[1]));
+    WEFT_NEXT("begins in the gap");
+    if (number(args[0]) == SIGSTOP)
+        kill(collector, SIGCONT);
+    usleep(500000);
+    emit(1000);
+    WEFT_END();
+    WEFT_SCOPE("after");
+    puts("done");
+}
+
+/* scribble SEED: overwrites random words of the writable part of the pool, between events. */
+static void scribble(char **args) {
+    unsigned seed = (unsigned)number(args[0]);
+    uintptr_t first = 0;
+    char line[512];
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fgets(line, sizeof line, maps)) {
+        if (strstr(line, "memfd:weft") && strstr(line, "rw-s"))
+            first = strtoull(line, NULL, 16);
+    }
+    CHECK(fclose(maps) == 0 && first != 0);
+    for (int round = 0; round < 2000; round++) {
+        emit(500);
+        /* Every other store lands on the claims or on a small chunk's header. */
+        size_t word = round % 2 ? (size_t)rand_r(&seed) % (1 << 18)
+                                : (size_t)rand_r(&seed) % 3 * ((size_t)rand_r(&seed) % 256) * 512 + (size_t)rand_r(&seed) % 64;
+        ((volatile uint32_t *)first)[word] = (uint32_t)rand_r(&seed) >> rand_r(&seed) % 32;
+    }
+    puts("done");
+}
+
+SCENARIOS(SCENARIO(flood), SCENARIO(regions), SCENARIO(without_collector), SCENARIO(scribble))

@@ -84,10 +84,14 @@ Bytes *output_begin_block(Output *output) {
 Extent output_end_block(Output *output, BlockType type) {
     block_end(&output->buffer, output->block_start, type);
     Extent extent = {output->written + output->block_start, output->buffer.size - output->block_start};
-    if (output->buffer.size >= BUFFER_BYTES)
-        output_flush(output);
     if (!output->trouble && output_size(output) >= output->next_check)
         check_room(output);
+    if (output->trouble && type == BLOCK_EVENTS) {
+        output->buffer.size = output->block_start;
+        return (Extent){0};
+    }
+    if (output->buffer.size >= BUFFER_BYTES)
+        output_flush(output);
     return extent;
 }
 

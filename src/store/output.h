@@ -12,7 +12,8 @@ Output *output_new(int fd);
 /* Frees the output. Fails if some write did. */
 gboolean output_close(Output *output, GError **error);
 
-/* The block's payload is whatever is added to the result before output_end_block. */
+/* The block's payload is whatever is added to the result before output_end_block. A block of events for
+ * which there is no room is taken back, and has an empty extent. */
 Bytes *output_begin_block(Output *output);
 Extent output_end_block(Output *output, BlockType type);
 

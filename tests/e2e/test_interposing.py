@@ -2,6 +2,7 @@
 
 import os
 import platform
+import resource
 import shutil
 
 import pytest
@@ -48,6 +49,13 @@ def test_other_primitives_return_the_same_codes(build, same_output):
     assert results(trace, "futex_wait") == [-11, -110, -14]
     assert results(trace, "cnd_timedwait") == [-110]
     assert results(trace, "pthread_spin_trylock") == results(trace, "mtx_trylock") == [-16]
+
+
+def test_the_buffers_do_not_count_against_locked_memory(build, same_output):
+    unprivileged = ["setpriv", "--bounding-set=-ipc_lock"] if os.geteuid() == 0 else []
+    limit = min(8 << 20, resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] % (1 << 63))
+    trace = same_output("prlimit", f"--memlock={limit}", *unprivileged, build("return_codes.c"), "lock_memory")
+    assert results(trace, "pthread_mutex_lock") == [0]
 
 
 def test_a_shared_mutex_is_one_lock_in_two_programs(build, record, tmp_path):

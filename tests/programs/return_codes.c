@@ -104,6 +104,13 @@ static void others(char **args) {
     SHOW(waitpid(-1, NULL, 0));
 }
 
+static void lock_memory(char **args) {
+    (void)args;
+    SHOW(mlockall(MCL_CURRENT | MCL_FUTURE));
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    SHOW(pthread_mutex_lock(&mutex));
+}
+
 /* shared FILE [second]: two programs lock one mutex, which each maps at an address of its own. */
 static void shared(char **args) {
     int fd = open(args[0], O_RDWR | O_CREAT, 0600);
@@ -144,7 +151,7 @@ static void old_condition(char **args) {
         CHECK(cond[i] == i);
 }
 
-SCENARIOS(SCENARIO(mutexes), SCENARIO(others), SCENARIO(shared), SCENARIO(old_condition))
+SCENARIOS(SCENARIO(mutexes), SCENARIO(others), SCENARIO(lock_memory), SCENARIO(shared), SCENARIO(old_condition))
 #else
-SCENARIOS(SCENARIO(mutexes), SCENARIO(others), SCENARIO(shared))
+SCENARIOS(SCENARIO(mutexes), SCENARIO(others), SCENARIO(lock_memory), SCENARIO(shared))
 #endif

@@ -1,4 +1,4 @@
-/* Looks an address up in /proc/self/maps. Slow, so callers cache the answer. Signal-safe. */
+/* Reads /proc/self/maps. Slow, so callers cache the answer. Signal-safe. */
 #ifndef WEFT_PROBE_MAPS_H
 #define WEFT_PROBE_MAPS_H
 
@@ -15,6 +15,13 @@ typedef struct Mapping {
     char path[768];
 } Mapping;
 
-__attribute__((visibility("hidden"))) bool weft_find_mapping(uintptr_t address, Mapping *mapping);
+#pragma GCC visibility push(hidden)
+
+/* Reads each mapping into `mapping` until `stop` returns true for one, and says whether it did. */
+bool weft_search_mappings(Mapping *mapping, bool (*stop)(const Mapping *mapping, void *context), void *context);
+
+bool weft_find_mapping(uintptr_t address, Mapping *mapping);
+
+#pragma GCC visibility pop
 
 #endif

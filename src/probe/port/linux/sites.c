@@ -11,6 +11,7 @@
 
 enum {
     MAX_NAME_BYTES = 255,
+    MODULE_SIZE_UNIT = 64, /* a module's slot has its size in these as its sequence */
     MAX_BUILD_ID_BYTES = 32
 };
 
@@ -84,8 +85,11 @@ Place weft_place_of(const volatile void *address) {
     if (!slot)
         return nowhere;
     uint32_t module = slot_id(slot);
-    if (!module)
+    if (!module) {
+        size_t bytes = (size_t)((char *)found.dlfo_map_end - (char *)found.dlfo_map_start);
+        __atomic_store_n(&slot->sequence, (uint32_t)(bytes / MODULE_SIZE_UNIT + 1), __ATOMIC_RELAXED);
         slot_publish(slot, module = define_module(&found));
+    }
     return module ? (Place){module, (uintptr_t)address - found.dlfo_link_map->l_addr} : nowhere;
 }
 
@@ -121,12 +125,23 @@ uint32_t weft_named_site(WireOp op, const char *name) {
     return id ? id : SITE_LOST;
 }
 
+static void forget_if_within(WireSlot *slot, void *range) {
+    const uintptr_t *bounds = range;
+    if (slot->key >= bounds[0] && slot->key < bounds[1])
+        slot_publish(slot, 0);
+}
+
 static void forget_if_unloaded(WireSlot *slot, void *context) {
     (void)context;
     unsigned tag = slot->key >> KEY_TAG_SHIFT & 7;
+    uintptr_t address = site_key(0, slot->key);
     struct dl_find_object found;
-    if (tag != KEY_THREAD && tag != KEY_NAME && _dl_find_object((void *)site_key(0, slot->key), &found) != 0)
-        slot_publish(slot, 0);
+    if (tag == KEY_THREAD || tag == KEY_NAME || !slot_id(slot) || _dl_find_object((void *)address, &found) == 0)
+        return;
+    slot_publish(slot, 0);
+    if (tag == KEY_MODULE)
+        weft_table_each(&weft_state.process->objects, forget_if_within,
+                        (uintptr_t[]){address, address + (uintptr_t)slot->sequence * MODULE_SIZE_UNIT});
 }
 
 void weft_forget_unloaded(void) {

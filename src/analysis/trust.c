@@ -92,7 +92,9 @@ static void judge_losses(Analysis *analysis, Trust *trust) {
     for (guint i = 0; i < damage->len; i++)
         unreadable += (double)g_array_index(damage, TraceGap, i).lost;
     trust->lost = saturated(lost);
-    trust->events = saturated((double)trace->events - unreadable);
+    double made_up = (double)trace_fact_number(trace, FACT_STAND_INS, 0) +
+                     (double)trace_fact_number(trace, FACT_CUT_SPANS, 0);
+    trust->events = saturated((double)trace->events - made_up - unreadable);
 
     double lost_share = lost / MAX(lost + (double)trust->events, 1);
     if (trust->lost > 0)

@@ -65,6 +65,7 @@ uint32_t collector_finish(Collector *collector) {
                     &(Gap){.end_ticks = end_ns,
                            .lost = (int64_t)MIN(lost - collector->lost_in_gaps, INT64_MAX / 2),
                            .reason = "the buffers were full until a thread ended"});
+    sink_fact(sink, FACT_STAND_INS, (int64_t)collector->stand_ins, NULL);
     sink_fact(sink, FACT_BAD_CHUNKS, (int64_t)collector->bad_chunks, NULL);
     catalog_finish(collector->catalog);
     sink_fact(sink, FACT_WHOLE_UNTIL, end_ns, NULL);

@@ -25,6 +25,7 @@ static void on_gap(Collector *collector, TracedThread *thread, const Control *co
     repeat_event(collector, thread, start, wire_code(SITE_CUT, SHAPE_END, 0), control->words[2]);
     decode_add_event(collector, thread, end, wire_code(SITE_GAP, SHAPE_INSTANT, 1), &lost);
     repeat_event(collector, thread, end, wire_code(SITE_LOST, SHAPE_BEGIN, 0), control->words[3]);
+    collector->stand_ins += 1 + MIN(control->words[3], MAX_SPAN_DEPTH);
     collector->lost_in_gaps += lost;
     SINK_RECORD(collector->sink, GAP,
                 &(Gap){thread->record.id, CLOCK_OF_WRITERS, start, end, (int64_t)lost,

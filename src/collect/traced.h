@@ -90,6 +90,7 @@ struct Collector {
     int64_t next_checkpoint_ns;
     uint32_t held_chunks;
     uint64_t lost_in_gaps;
+    uint64_t stand_ins;
     uint64_t bad_chunks;
 
     size_t batch_count;

@@ -189,8 +189,9 @@ static bool note_spinlock_sharing(int shared) {
     return __atomic_load_n(&spinlocks_are_shared, __ATOMIC_RELAXED);
 }
 
-WRAP_CREATE(MUTEX, mutex_flags(object) & MUTEX_SHARED, posix_error, 0, pthread_mutex_init,
-            (pthread_mutex_t * object, const pthread_mutexattr_t *attributes), (object, attributes))
+WRAP_CREATE(MUTEX, mutex_flags(object) & MUTEX_SHARED, posix_error, mutex_protocol(object),
+            pthread_mutex_init, (pthread_mutex_t * object, const pthread_mutexattr_t *attributes),
+            (object, attributes))
 WRAP_CREATE(MUTEX, false, c11_error, 0, mtx_init, (mtx_t * object, int type), (object, type))
 WRAP_CREATE(RWLOCK, object->__data.__shared, posix_error, 0, pthread_rwlock_init,
             (pthread_rwlock_t * object, const pthread_rwlockattr_t *attributes), (object, attributes))

@@ -13,11 +13,19 @@ enum {
     MUTEX_TYPE = 3,
     MUTEX_ROBUST = 16,
     MUTEX_PRIORITY_INHERIT = 32,
+    MUTEX_PRIORITY_PROTECT = 64,
     MUTEX_SHARED = 128
 };
 
 WIRE_INLINE int mutex_flags(const void *mutex) {
     return __atomic_load_n(&((const pthread_mutex_t *)mutex)->__data.__kind, __ATOMIC_RELAXED);
+}
+
+WIRE_INLINE int mutex_protocol(const void *mutex) {
+    int flags = mutex_flags(mutex);
+    return flags & MUTEX_PRIORITY_INHERIT   ? PTHREAD_PRIO_INHERIT
+           : flags & MUTEX_PRIORITY_PROTECT ? PTHREAD_PRIO_PROTECT
+                                            : PTHREAD_PRIO_NONE;
 }
 
 WIRE_INLINE WireSlot *mutex_object(const void *mutex, uint32_t site) {

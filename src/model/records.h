@@ -34,8 +34,9 @@ enum {
     N(id) \
     N(process) \
     N(tid) \
-    T(name) N(creator) N(ordinal) N(clock) N(start_ticks) N(end_ticks) N(ending) N(cpu_ns) N(policy) \
-        N(priority) N(rank)
+    T(name) \
+    N(creator) N(ordinal) N(clock) N(start_ticks) N(end_ticks) N(ending) N(cpu_ns) N(policy) N(priority) \
+        N(rank)
 
 typedef enum ThreadEnding {
     THREAD_RUNNING,
@@ -72,6 +73,7 @@ typedef enum ThreadEnding {
 #define FACT_CUT_SPANS "cut_spans"           /* closed because their own end never came */
 #define FACT_UNMATCHED_ENDS "unmatched_ends" /* dropped because no such span was open */
 #define FACT_BACKWARD_STEPS "backward_steps" /* events moved up to their predecessor's time */
+#define FACT_STAND_INS "stand_ins"           /* events that the collector put in place of lost ones */
 #define FACT_BAD_CHUNKS "bad_chunks"         /* buffers that the program had overwritten */
 
 /* X(NAME, Struct) */

@@ -116,10 +116,10 @@ static void drop_block(StoreWriter *writer, BlockParts parts) {
 static void write_block(BuilderContext *context, BlockParts parts) {
     StoreWriter *writer = writer_of(context);
     if (!output_trouble(writer->output)) {
-    /* A block's sites and clocks come before it, so that a file cut anywhere explains itself. */
-    write_records(writer);
-    block_encode(writer->encoder, output_begin_block(writer->output), parts, writer->site_ops);
-    parts.info->extent = output_end_block(writer->output, BLOCK_EVENTS);
+        /* A block's sites and clocks come before it, so that a file cut anywhere explains itself. */
+        write_records(writer);
+        block_encode(writer->encoder, output_begin_block(writer->output), parts, writer->site_ops);
+        parts.info->extent = output_end_block(writer->output, BLOCK_EVENTS);
     }
     if (parts.info->extent.size == 0) {
         drop_block(writer, parts);

@@ -67,7 +67,7 @@ WIRE_INLINE uint32_t wire_site(uint32_t code) {
     X(ACCESS, 0)        /* object, is_write */ \
     X(GAP, 0)           /* how many events were lost just before this one */ \
     X(STALL, 0)         /* a span in which the thread waited for the collector */ \
-    X(CREATE, 1)        /* object; detail: a semaphore's value or a barrier's count */ \
+    X(CREATE, 1)        /* object; detail: a semaphore's value, a barrier's count or a mutex's protocol */ \
     X(DESTROY, 1)       /* object */ \
     X(LOCK, 1)          /* a span if it had to wait; sequence is 0 when it acquired nothing new */ \
     X(READ_LOCK, 1)     /* the same, shared */ \

@@ -92,7 +92,8 @@ static void launch(char **args) {
         _exit(1);
     }
     CHECK(status_of(child) == 0);
-    CHECK(posix_spawn(&child, self, NULL, NULL, (char *[]){self, "mark", "posix_spawn", NULL}, no_variables) == 0);
+    CHECK(posix_spawn(&child, self, NULL, NULL, (char *[]){self, "mark", "posix_spawn", NULL},
+                      no_variables) == 0);
     CHECK(status_of(child) == 0);
 
     clearenv();
@@ -231,4 +232,5 @@ static void sandbox(char **args) {
 }
 
 SCENARIOS(SCENARIO(mark), SCENARIO(daemonise), SCENARIO(fork_storm), SCENARIO(launch), SCENARIO(late_events),
-          SCENARIO(short_threads), SCENARIO(live_threads), SCENARIO(names), SCENARIO(count_forever), SCENARIO(sandbox))
+          SCENARIO(short_threads), SCENARIO(live_threads), SCENARIO(names), SCENARIO(count_forever),
+          SCENARIO(sandbox))

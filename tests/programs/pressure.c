@@ -63,7 +63,8 @@ static void scribble(char **args) {
         emit(500);
         /* Every other store lands on the claims or on a small chunk's header. */
         size_t word = round % 2 ? (size_t)rand_r(&seed) % (1 << 18)
-                                : (size_t)rand_r(&seed) % 3 * ((size_t)rand_r(&seed) % 256) * 512 + (size_t)rand_r(&seed) % 64;
+                                : (size_t)rand_r(&seed) % 3 * ((size_t)rand_r(&seed) % 256) * 512 +
+                                      (size_t)rand_r(&seed) % 64;
         ((volatile uint32_t *)first)[word] = (uint32_t)rand_r(&seed) >> rand_r(&seed) % 32;
     }
     puts("done");

@@ -151,7 +151,8 @@ static void old_condition(char **args) {
         CHECK(cond[i] == i);
 }
 
-SCENARIOS(SCENARIO(mutexes), SCENARIO(others), SCENARIO(lock_memory), SCENARIO(shared), SCENARIO(old_condition))
+SCENARIOS(SCENARIO(mutexes), SCENARIO(others), SCENARIO(lock_memory), SCENARIO(shared),
+          SCENARIO(old_condition))
 #else
 SCENARIOS(SCENARIO(mutexes), SCENARIO(others), SCENARIO(lock_memory), SCENARIO(shared))
 #endif

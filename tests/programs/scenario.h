@@ -14,7 +14,8 @@ typedef struct Scenario {
     void (*run)(char **args);
 } Scenario;
 
-#define SCENARIO(name) {#name, name}
+#define SCENARIO(name) \
+    { #name, name }
 
 #define SCENARIOS(...) \
     int main(int argc, char **argv) { \

@@ -22,7 +22,8 @@ static void parse_line(Mapping *mapping) {
     }
 }
 
-bool weft_search_mappings(Mapping *mapping, bool (*stop)(const Mapping *mapping, void *context), void *context) {
+bool weft_search_mappings(Mapping *mapping, bool (*stop)(const Mapping *mapping, void *context),
+                          void *context) {
     int fd = sys_open("/proc/self/maps", O_RDONLY);
     if (fd < 0)
         return false;

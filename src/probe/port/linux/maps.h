@@ -18,7 +18,8 @@ typedef struct Mapping {
 #pragma GCC visibility push(hidden)
 
 /* Reads each mapping into `mapping` until `stop` returns true for one, and says whether it did. */
-bool weft_search_mappings(Mapping *mapping, bool (*stop)(const Mapping *mapping, void *context), void *context);
+bool weft_search_mappings(Mapping *mapping, bool (*stop)(const Mapping *mapping, void *context),
+                          void *context);
 
 bool weft_find_mapping(uintptr_t address, Mapping *mapping);
 

@@ -136,7 +136,8 @@ static void forget_if_unloaded(WireSlot *slot, void *context) {
     unsigned tag = slot->key >> KEY_TAG_SHIFT & 7;
     uintptr_t address = site_key(0, slot->key);
     struct dl_find_object found;
-    if (tag == KEY_THREAD || tag == KEY_NAME || !slot_id(slot) || _dl_find_object((void *)address, &found) == 0)
+    if (tag == KEY_THREAD || tag == KEY_NAME || !slot_id(slot) ||
+        _dl_find_object((void *)address, &found) == 0)
         return;
     slot_publish(slot, 0);
     if (tag == KEY_MODULE)

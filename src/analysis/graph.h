@@ -1,0 +1,133 @@
+/* The wait graph: every thread's timeline cut into work and waits, each wait tied to what ended it.
+ *
+ * A thread is a run of nodes. A node is a stretch of work, from the moment the thread left the node before
+ * until it arrives, and then a wait until it leaves. Either may be empty:
+ *
+ *     A   START ----work---- POINT ------work------ END          POINT: A unlocks
+ *                              |  cause
+ *     B   START --work-- MUTEX . . . ---work--- END              MUTEX: B arrives, waits, and leaves
+ *
+ * A node cannot be left before its cause has been. Causes form no cycle and are never later than what they
+ * ended. A node that did not block keeps an order that would matter if the threads ran at other speeds: a
+ * lock that changed hands, a message that was already there, a join of a thread that had ended.
+ *
+ * The graph always covers the whole trace, since a cause may lie outside a selection. Its size follows the
+ * number of waits, not of events.
+ */
+#ifndef WEFT_ANALYSIS_GRAPH_H
+#define WEFT_ANALYSIS_GRAPH_H
+
+#include "analysis/analysis.h"
+
+#include <stdbool.h>
+
+/* X(NAME, its name in tables) */
+#define NODE_KINDS(X) \
+    X(START, "start") /* a thread's first node, without work; it arrives when its creator asks for it */ \
+    X(POINT, "point") /* the cause of other nodes; it never waits */ \
+    X(END, "end")     /* a thread's last node; it never waits */ \
+    X(MUTEX, "mutex") \
+    X(RWLOCK, "rwlock") \
+    X(SPINLOCK, "spinlock") \
+    X(COND, "cond") \
+    X(SEMAPHORE, "semaphore") \
+    X(FUTEX, "futex") \
+    X(USER, "user") \
+    X(BARRIER, "barrier") \
+    X(JOIN, "join") \
+    X(CHILD, "child") \
+    X(MESSAGE, "message") /* for data to come through a pipe, socket, queue or channel */ \
+    X(FULL, "message")    /* for room in one */ \
+    X(POLL, "poll") \
+    X(SIGNAL, "signal") \
+    X(TIMER, "timer") \
+    X(IO, "io") \
+    X(STALL, "weft") /* for Weft's collector */ \
+    X(GAP, "gap")    /* events were lost, so nothing is known */
+
+typedef enum NodeKind {
+#define X(NAME, text) NODE_##NAME,
+    NODE_KINDS(X)
+#undef X
+    NODE_KIND_COUNT
+} NodeKind;
+
+#define NO_NODE UINT32_MAX
+
+typedef struct Node {
+    int64_t arrive_ns;
+    int64_t leave_ns;
+    uint32_t thread; /* its index in Trace.threads */
+    uint32_t cause;  /* a POINT or END, or NO_NODE if time, the outside world or something unseen ended it */
+    uint32_t peer;   /* the nodes of one round of a barrier form a ring; NO_NODE for any other */
+    uint32_t object; /* for a POINT, that of a node which it caused */
+    uint32_t site;   /* for a POINT that releases a lock, where the lock was taken */
+    uint32_t events; /* recorded since the node before was left */
+    /* Shares of the work's wall time. What is neither on a CPU nor ready is a wait that no call shows. */
+    float cpu_share;
+    float ready_share;
+    float io_share;       /* in I/O calls too brief to be waits; it overlaps the others */
+    float wait_cpu_share; /* of the wait: spinning, or the kernel's work in a call */
+    uint8_t kind;         /* a NodeKind */
+    bool blocked;         /* it is a wait, and not only an order */
+    bool open;            /* the wait never ended */
+    bool timed_out;
+} Node;
+
+typedef struct Graph {
+    Trace *trace;
+    Node *nodes;
+    uint32_t node_count;
+    uint32_t thread_count;
+    uint32_t *first_node; /* thread i has the nodes from first_node[i] up to first_node[i + 1] */
+    uint32_t *order;      /* all nodes, each after its cause and after those before it on its thread */
+    uint32_t cores;       /* that the program was allowed to use */
+    bool orders_dropped;  /* there were too many nodes that did not block, so the later ones are left out */
+} Graph;
+
+/* It lasts as long as the Analysis. */
+const Graph *graph_of(Analysis *analysis);
+
+const char *node_kind_name(NodeKind kind);
+
+/* The thread's first node that is left at or after `time_ns`, or else its last. */
+const Node *graph_node_at(const Graph *graph, uint32_t thread, int64_t time_ns);
+
+static inline const TraceThread *graph_thread(const Graph *graph, uint32_t thread) {
+    return graph->trace->threads->pdata[thread];
+}
+
+static inline const Node *graph_first(const Graph *graph, uint32_t thread) {
+    return &graph->nodes[graph->first_node[thread]];
+}
+
+static inline const Node *graph_last(const Graph *graph, uint32_t thread) {
+    return &graph->nodes[graph->first_node[thread + 1] - 1];
+}
+
+static inline const Node *graph_cause(const Graph *graph, const Node *node) {
+    return node->cause == NO_NODE ? NULL : &graph->nodes[node->cause];
+}
+
+/* When its cause came, within its wait. From then until it leaves, the thread is only waking up. */
+static inline int64_t graph_released_ns(const Graph *graph, const Node *node) {
+    return node->cause == NO_NODE ? node->leave_ns : MAX(graph->nodes[node->cause].leave_ns, node->arrive_ns);
+}
+
+static inline int64_t node_work_start_ns(const Node *node) {
+    return node->kind == NODE_START ? node->arrive_ns : node[-1].leave_ns;
+}
+
+static inline int64_t node_work_ns(const Node *node) {
+    return node->arrive_ns - node_work_start_ns(node);
+}
+
+static inline int64_t node_wait_ns(const Node *node) {
+    return node->leave_ns - node->arrive_ns;
+}
+
+static inline bool node_is_lock(const Node *node) {
+    return node->kind == NODE_MUTEX || node->kind == NODE_RWLOCK || node->kind == NODE_SPINLOCK;
+}
+
+#endif

@@ -1,0 +1,38 @@
+/* One pass over all threads in order of time, which finds each wait and the event that ended it. The wait
+ * graph is assembled from what it gives. */
+#ifndef WEFT_ANALYSIS_WAIT_PASS_H
+#define WEFT_ANALYSIS_WAIT_PASS_H
+
+#include "analysis/graph.h"
+
+#define END_OF_THREAD UINT64_MAX
+
+/* A moment of one thread. A zeroed Mark is none. */
+typedef struct Mark {
+    const TraceThread *thread;
+    int64_t time_ns;
+    uint64_t ordinal; /* of its event, or END_OF_THREAD */
+    int64_t io_ns;    /* the thread's time so far in I/O calls too brief to be waits */
+    uint32_t site;
+} Mark;
+
+typedef struct Wait {
+    Mark end;
+    int64_t start_ns;
+    Mark cause;
+    uint64_t round; /* the same for all that meet in one round of a barrier; otherwise 0 */
+    uint32_t object;
+    NodeKind kind;
+    bool blocked;
+    bool open;
+    bool timed_out;
+} Wait;
+
+/* Each thread's waits come in order and do not overlap. Its START may come at any time, and its END comes
+ * last. */
+typedef void WaitFunction(const Wait *wait, void *data);
+
+/* Of the waits that did not block, it gives at most `most_orders`. Returns false if there were more. */
+bool wait_pass(Trace *trace, size_t most_orders, WaitFunction *function, void *data);
+
+#endif

@@ -14,7 +14,7 @@ enum {
     PATH_UNLISTED, /* stands for all that are too deep, or came when there was no room */
     PATH_ROOT,
     MAX_PATH_DEPTH = 128,
-    PATH_BITS = 17,
+    PATH_BITS = 16,
     MAX_PATHS = 1 << PATH_BITS,
     PATH_NAME_BITS = 24,
     PATH_SLOT_BITS = PATH_BITS + 2

@@ -6,6 +6,8 @@
 #include "store/cursor.h"
 
 #include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     EVENTS_PER_PIECE = 1 << 20,
@@ -45,7 +47,13 @@ static void cut_into_pieces(const Analysis *analysis, const TraceThread *thread,
 }
 
 static Tallies tallies_new(uint32_t count) {
-    return (Tallies){g_new0(Tally, count), g_new0(Histogram, MIN(count, MAX_HISTOGRAMS))};
+    Tally *tallies = g_new0(Tally, count);
+    /* Scattered over small pages, a million tallies cost more in page faults and address translation than in
+     * use. */
+    if (count > MAX_PATHS)
+        madvise((char *)tallies - (uintptr_t)tallies % (uintptr_t)getpagesize(), count * sizeof *tallies,
+                MADV_HUGEPAGE);
+    return (Tallies){tallies, g_new0(Histogram, MIN(count, MAX_HISTOGRAMS))};
 }
 
 static void tallies_clear(Tallies *tallies) {
@@ -92,7 +100,7 @@ static void tally_pieces(Profiling *profiling) {
     guint workers = workers_for(MIN(profiling->pieces->len, MOST_BYTES_FOR_WORKERS / part_bytes));
     g_autofree ProfilePart *parts = profiling->parts = g_new(ProfilePart, workers);
     for (guint i = 0; i < workers; i++)
-        parts[i] = (ProfilePart){tallies_new(profile->names.count), tallies_new(MAX_PATHS)};
+        parts[i] = (ProfilePart){tallies_new(profile->names.count), tallies_new(MAX_PATHS), 0};
     workers_run(workers, profiling->pieces->len, tally_piece, profiling);
     profile->by_name = parts[0].by_name;
     profile->by_path = parts[0].by_path;

@@ -21,6 +21,7 @@ typedef struct Tally {
     int64_t total_ns; /* time inside itself is counted once */
     int64_t self_ns;
     int64_t max_ns;
+    uint64_t covered_until; /* see profile_pass.c */
 } Tally;
 
 /* By the number of a name or path. Those from MAX_HISTOGRAMS on have no histogram. */

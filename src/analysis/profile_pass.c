@@ -1,3 +1,9 @@
+/* Nothing predicts how spans nest, so a block's events are first paired into spans without a branch. A second
+ * loop then tallies the spans in the order in which they began, and can fetch their tallies ahead.
+ *
+ * In that order, recursion needs only a mark in each tally: the time up to which its total is already
+ * covered. A worker lays its pieces end to end on a clock of its own, so that marks never need clearing.
+ */
 #include "analysis/profile_pass.h"
 
 #include "store/vectors.h"
@@ -5,142 +11,242 @@
 
 #define HOT static inline __attribute__((always_inline))
 
+/* The mark of a tally with a span that is still open. */
+#define COVERED_FOR_NOW UINT64_MAX
+
 enum {
-    NAMES_THAT_FIT_THE_CACHE = 16384
+    NAMES_THAT_FIT_THE_CACHE = 16384,
+    FETCH_AHEAD = 16
 };
 
-/* Beside each of the walker's frames. A span's end sets each total to what it was at the beginning plus the
- * span's own time, which takes back whatever the same name or path added in between. The sums may wrap. */
-typedef struct OpenSpan {
+typedef struct Span {
+    int64_t start;
+    int64_t end;
+    uint64_t self_ns;
+    uint32_t parent;
+    uint32_t event; /* its BEGIN's place in the block */
+} Span;
+
+typedef struct SpanKey {
     uint32_t name;
     uint32_t path;
-    uint64_t name_base; /* the total, less the time at which the piece's part of the span began */
-    uint64_t path_base;
-    uint64_t self_base; /* that time, plus the children's */
-    uint64_t start;
+} SpanKey;
+
+/* Which of its tallies an open span is the outermost of. */
+typedef struct OpenSpan {
+    int64_t tallied_from;
+    bool leads_name;
+    bool leads_path;
 } OpenSpan;
 
+/* `spans` and `keys` begin with the open spans, at their depths, and go on with those that begin in the
+ * block. */
 typedef struct Pass {
     ProfileNames names;
     CallPaths *paths;
-    ProfilePart part;
+    Tallies by_name;
+    Tallies by_path;
     int64_t window_from_ns;
-    OpenSpan *spans;
-    uint32_t capacity;
+    uint64_t to_worker_clock;
+    int64_t now;
+    Span *spans;
+    SpanKey *keys;
+    uint32_t *stack; /* the span at each depth */
+    OpenSpan *open;
+    size_t capacity;
 } Pass;
 
-HOT void open_span(const Pass *pass, OpenSpan *span, uint32_t site, int64_t time) {
-    span->name = profile_name_of(&pass->names, site);
-    span->path = call_paths_child(pass->paths, span[-1].path, span->name);
-    span->name_base = (uint64_t)pass->part.by_name.tallies[span->name].total_ns - (uint64_t)time;
-    span->path_base = (uint64_t)pass->part.by_path.tallies[span->path].total_ns - (uint64_t)time;
-    span->self_base = span->start = (uint64_t)time;
+static void reserve_spans(Pass *pass, size_t count) {
+    if (count <= pass->capacity)
+        return;
+    pass->capacity = MAX(2 * pass->capacity, count);
+    pass->spans = g_renew(Span, pass->spans, pass->capacity);
+    pass->keys = g_renew(SpanKey, pass->keys, pass->capacity);
+    pass->stack = g_renew(uint32_t, pass->stack, pass->capacity);
+    pass->open = g_renew(OpenSpan, pass->open, pass->capacity);
 }
 
-HOT void add_time(Tally *tally, uint64_t total_ns, uint64_t self_ns) {
-    tally->total_ns = (int64_t)total_ns;
-    tally->self_ns = (int64_t)((uint64_t)tally->self_ns + self_ns);
+/* A hostile trace can make a sum wrap, which is wrong but harmless. */
+HOT void add_ns(int64_t *sum_ns, uint64_t ns) {
+    *sum_ns = (int64_t)((uint64_t)*sum_ns + ns);
 }
 
-HOT void close_span(const Pass *pass, OpenSpan *span, int64_t time) {
-    uint64_t self_ns = (uint64_t)time - span->self_base;
-    add_time(&pass->part.by_name.tallies[span->name], span->name_base + (uint64_t)time, self_ns);
-    add_time(&pass->part.by_path.tallies[span->path], span->path_base + (uint64_t)time, self_ns);
-    span[-1].self_base += (uint64_t)time - span->start;
-}
-
-HOT void count_in(Tallies tallies, uint32_t number, int64_t dur_ns, size_t bucket) {
+HOT void count_in(Tallies tallies, uint32_t number, int64_t dur_ns) {
     Tally *tally = &tallies.tallies[number];
     tally->count++;
     tally->max_ns = MAX(tally->max_ns, dur_ns);
-    tallies.histograms[number < MAX_HISTOGRAMS ? number : 0].counts[bucket]++;
+    tallies.histograms[number & -(uint32_t)(number < MAX_HISTOGRAMS)]
+        .counts[histogram_bucket((uint64_t)dur_ns)]++;
 }
 
-HOT void count_span(const Pass *pass, uint32_t name, uint32_t path, int64_t start, int64_t end) {
-    int64_t dur_ns = end - MAX(start, pass->window_from_ns);
-    size_t bucket = histogram_bucket((uint64_t)dur_ns);
-    count_in(pass->part.by_name, name, dur_ns, bucket);
-    count_in(pass->part.by_path, path, dur_ns, bucket);
+HOT void add_whole_span(const Pass *pass, Tallies tallies, uint32_t number, Span span) {
+    Tally *tally = &tallies.tallies[number];
+    uint64_t from = MAX((uint64_t)span.start + pass->to_worker_clock, tally->covered_until);
+    tally->covered_until = MAX((uint64_t)span.end + pass->to_worker_clock, from);
+    add_ns(&tally->total_ns, tally->covered_until - from);
+    count_in(tallies, number, span.end - span.start);
+    add_ns(&tally->self_ns, span.self_ns);
 }
 
-static void reserve_spans(Pass *pass, uint32_t depth) {
-    if (depth < pass->capacity)
-        return;
-    pass->capacity = MAX(2 * pass->capacity, depth + 1);
-    pass->spans = g_renew(OpenSpan, pass->spans, pass->capacity);
+static bool take_lead(Tally *tally) {
+    bool leads = tally->covered_until != COVERED_FOR_NOW;
+    tally->covered_until = COVERED_FOR_NOW;
+    return leads;
 }
 
-/* Fetches the tallies of a block's names side by side, which the loop itself would do one after another. */
-static void prefetch_tallies(const Pass *pass, const uint32_t *codes, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(&pass->part.by_name.tallies[profile_name_of(&pass->names, wire_site(codes[i]))], 1,
-                           2);
+/* The span at `depth` outlasts the block in which it begins, or began before. */
+static void keep_open(Pass *pass, uint32_t depth, int64_t tallied_from) {
+    SpanKey key = pass->keys[depth];
+    pass->stack[depth] = depth;
+    pass->open[depth] = (OpenSpan){tallied_from, take_lead(&pass->by_name.tallies[key.name]),
+                                   take_lead(&pass->by_path.tallies[key.path])};
 }
 
-VECTOR_CLONES static void tally_events(const Pass *shared, Walker *walker, WalkerEvents events) {
-    const Pass pass = *shared;
-    Frame *root = walker->state.frames;
-    Frame *frame = root + walker->state.depth;
-    OpenSpan *span = pass.spans + walker->state.depth;
-    for (size_t i = 0; i < events.count; i++) {
-        uint32_t code = events.codes[i];
-        int64_t time = events.times[i];
-        if (wire_shape(code) == SHAPE_BEGIN) {
-            frame++;
-            frame->start = time;
-            frame->site = wire_site(code);
-            frame->ordinal = events.first_ordinal + i;
-            open_span(&pass, ++span, wire_site(code), time);
-        } else if (wire_shape(code) == SHAPE_END) {
-            if (G_UNLIKELY(frame == root))
-                continue;
-            close_span(&pass, span, time);
-            count_span(&pass, span->name, span->path, frame->start, time);
-            frame--;
-            span--;
-        } else {
-            uint32_t name = profile_name_of(&pass.names, wire_site(code));
-            if (name != NAME_NONE)
-                count_span(&pass, name, call_paths_child(pass.paths, span->path, name), time, time);
-        }
+static void close_in(const Pass *pass, Tallies tallies, uint32_t number, uint32_t depth, bool leads,
+                     bool counts) {
+    const Span *span = &pass->spans[depth];
+    Tally *tally = &tallies.tallies[number];
+    add_ns(&tally->self_ns, span->self_ns);
+    if (leads) {
+        add_ns(&tally->total_ns, (uint64_t)(span->end - pass->open[depth].tallied_from));
+        tally->covered_until = (uint64_t)span->end + pass->to_worker_clock;
     }
-    walker->state.depth = (uint32_t)(frame - root);
+    if (counts)
+        count_in(tallies, number, span->end - MAX(span->start, pass->window_from_ns));
+}
+
+static void close_open_span(const Pass *pass, uint32_t depth, bool counts) {
+    close_in(pass, pass->by_name, pass->keys[depth].name, depth, pass->open[depth].leads_name, counts);
+    close_in(pass, pass->by_path, pass->keys[depth].path, depth, pass->open[depth].leads_path, counts);
+}
+
+/* Adds a span for each BEGIN and INSTANT, and returns where they stop. Every event writes the next free span
+ * and the free level of the stack, which only those two go on to use. */
+VECTOR_CLONES static uint32_t pair_events(const Pass *pass, WalkerEvents events, uint32_t *depth) {
+    Span *spans = pass->spans;
+    uint32_t *stack = pass->stack;
+    size_t level = *depth;
+    size_t added = level + 1;
+    int64_t now = pass->now;
+    for (uint32_t i = 0; i < events.count; i++) {
+        int64_t time = events.times[i];
+        WireShape shape = wire_shape(events.codes[i]);
+        uint32_t current = stack[level];
+        spans[current].self_ns += (uint64_t)(time - now);
+        spans[current].end = now = time;
+        spans[added] = (Span){.start = time, .end = time, .parent = current, .event = i};
+        stack[level + 1] = (uint32_t)added;
+        level += (size_t)(shape == SHAPE_BEGIN) - ((shape == SHAPE_END) & (level > 0));
+        added += shape != SHAPE_END;
+    }
+    *depth = (uint32_t)level;
+    return (uint32_t)added;
+}
+
+VECTOR_CLONES static void find_keys(const Pass *shared, const uint32_t *codes, uint32_t first,
+                                    uint32_t stop) {
+    const Pass pass = *shared;
+    for (uint32_t i = first; i < stop; i++)
+        pass.keys[i].name = profile_name_of(&pass.names, wire_site(codes[pass.spans[i].event]));
+    for (uint32_t i = first; i < stop; i++) {
+        uint32_t parent = pass.keys[pass.spans[i].parent].path;
+        pass.keys[i].path = pass.keys[i].name == NAME_NONE
+                                ? PATH_UNLISTED
+                                : call_paths_child(pass.paths, parent, pass.keys[i].name);
+    }
+}
+
+VECTOR_CLONES static void add_whole_spans(const Pass *shared, uint32_t first, uint32_t stop) {
+    const Pass pass = *shared;
+    uint32_t fetch_until = pass.names.count > NAMES_THAT_FIT_THE_CACHE ? stop : 0;
+    for (uint32_t i = first; i < stop; i++) {
+        if (i + FETCH_AHEAD < fetch_until) {
+            const Tally *ahead = &pass.by_name.tallies[pass.keys[i + FETCH_AHEAD].name];
+            __builtin_prefetch(&ahead->count, 1);
+            __builtin_prefetch(&ahead->covered_until, 1);
+        }
+        SpanKey key = pass.keys[i];
+        if (key.name == NAME_NONE)
+            continue;
+        Span span = pass.spans[i];
+        add_whole_span(&pass, pass.by_name, key.name, span);
+        add_whole_span(&pass, pass.by_path, key.path, span);
+    }
+}
+
+/* Moves a span that outlasts its block down to its depth. */
+static void keep_span(Pass *pass, ThreadState *state, WalkerEvents events, uint32_t index) {
+    Span span = pass->spans[++state->depth] = pass->spans[index];
+    pass->keys[state->depth] = pass->keys[index];
+    keep_open(pass, state->depth, span.start);
+    state->frames[state->depth] = (Frame){.start = span.start,
+                                          .ordinal = events.first_ordinal + span.event,
+                                          .site = wire_site(events.codes[span.event])};
+}
+
+static void tally_events(Pass *pass, ThreadState *state, WalkerEvents events) {
+    uint32_t depth = state->depth;
+    uint32_t first = depth + 1;
+    reserve_spans(pass, first + events.count + 1);
+    uint32_t stop = pair_events(pass, events, &depth);
+    pass->now = events.times[events.count - 1];
+    find_keys(pass, events.codes, first, stop);
+
+    for (; state->depth > depth || pass->stack[state->depth] != state->depth; state->depth--)
+        close_open_span(pass, state->depth, true);
+    while (state->depth < depth) {
+        uint32_t index = pass->stack[state->depth + 1];
+        add_whole_spans(pass, first, index);
+        keep_span(pass, state, events, index);
+        first = index + 1;
+    }
+    add_whole_spans(pass, first, stop);
 }
 
 /* A step at the edge of the piece, or of a damaged stretch. */
-static void tally_step(Pass *pass, const Piece *piece, const Step *step, int64_t *last_ns) {
-    reserve_spans(pass, step->depth + 1);
-    OpenSpan *span = &pass->spans[step->depth + 1];
-    gboolean goes_on = step->origin == STEP_CLIPPED && !piece->is_last;
-    *last_ns = MAX(*last_ns, step->time + goes_on);
-    if (step_shape(step) == SHAPE_BEGIN) {
-        open_span(pass, span, step->site, *last_ns);
-        return;
+static void tally_step(Pass *pass, const Piece *piece, const Step *step) {
+    uint32_t depth = step->depth + 1;
+    bool begins = step_shape(step) == SHAPE_BEGIN;
+    bool goes_on = step->origin == STEP_CLIPPED && !piece->is_last;
+    int64_t time = MAX(pass->now, step->time + goes_on);
+    reserve_spans(pass, depth + 1);
+    pass->spans[depth - begins].self_ns += (uint64_t)(time - pass->now);
+    pass->now = time;
+    if (begins) {
+        uint32_t name = profile_name_of(&pass->names, step->site);
+        pass->spans[depth] = (Span){.start = step->time};
+        pass->keys[depth] = (SpanKey){name, call_paths_child(pass->paths, pass->keys[depth - 1].path, name)};
+        keep_open(pass, depth, time);
+    } else {
+        pass->spans[depth].end = time;
+        close_open_span(pass, depth, !goes_on);
     }
-    close_span(pass, span, *last_ns);
-    if (!goes_on)
-        count_span(pass, span->name, span->path, step->frame->start, *last_ns);
 }
 
 void profile_tally_piece(const Analysis *analysis, const Profile *profile, const Piece *piece,
                          ProfilePart *part) {
-    Pass pass = {profile->names, profile->paths, *part, .window_from_ns = analysis->selection.from_ns};
-    reserve_spans(&pass, 0);
-    pass.spans[0] = (OpenSpan){.path = PATH_ROOT};
-    int64_t last_ns = piece->from_ns;
+    Pass pass = {profile->names,
+                 profile->paths,
+                 part->by_name,
+                 part->by_path,
+                 analysis->selection.from_ns,
+                 .to_worker_clock = part->elapsed_ns - (uint64_t)piece->from_ns,
+                 .now = piece->from_ns};
+    reserve_spans(&pass, 1);
+    pass.stack[0] = 0;
+    pass.spans[0] = (Span){0};
+    pass.keys[0] = (SpanKey){.path = PATH_ROOT};
     g_autoptr(Walker) walker =
         walker_new(analysis->trace, piece->thread, LANE_PROGRAM, piece->from_ns, piece->to_ns, OPS_ALL);
     for (const Step *step; (step = walker_turn(walker)) || walker->time != walker->stop;) {
-        if (step) {
-            tally_step(&pass, piece, step, &last_ns);
-            continue;
-        }
-        WalkerEvents events = walker_take_events(walker);
-        reserve_spans(&pass, walker->state.depth + (uint32_t)events.count);
-        if (pass.names.count > NAMES_THAT_FIT_THE_CACHE)
-            prefetch_tallies(&pass, events.codes, events.count);
-        tally_events(&pass, walker, events);
-        last_ns = events.times[events.count - 1];
+        if (step)
+            tally_step(&pass, piece, step);
+        else
+            tally_events(&pass, &walker->state, walker_take_events(walker));
     }
+    part->elapsed_ns += (uint64_t)(pass.now - piece->from_ns);
     g_free(pass.spans);
+    g_free(pass.keys);
+    g_free(pass.stack);
+    g_free(pass.open);
 }

@@ -16,6 +16,7 @@ typedef struct Piece {
 typedef struct ProfilePart {
     Tallies by_name;
     Tallies by_path;
+    uint64_t elapsed_ns; /* its pieces so far, laid end to end */
 } ProfilePart;
 
 void profile_tally_piece(const Analysis *analysis, const Profile *profile, const Piece *piece,

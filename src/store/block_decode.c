@@ -96,10 +96,16 @@ static void read_bare_ends(ByteReader *reader, Scratch *scratch, uint32_t count)
 }
 
 VECTOR_CLONES static bool all_below(const uint64_t *values, size_t count, uint64_t limit) {
-    uint64_t signs = 0;
-    for (size_t i = 0; i < count; i++)
-        signs |= values[i] | (limit - 1 - values[i]);
-    return signs >> 63 == 0;
+    Words4 signs = {0};
+    size_t i = 0;
+    for (; i + 4 <= count; i += 4) {
+        Words4 four = *(const Words4 *)&values[i];
+        signs |= four | (limit - 1 - four);
+    }
+    uint64_t all = signs[0] | signs[1] | signs[2] | signs[3];
+    for (; i < count; i++)
+        all |= values[i] | (limit - 1 - values[i]);
+    return all >> 63 == 0;
 }
 
 static void read_args(ByteReader *reader, Scratch *scratch) {
@@ -129,26 +135,25 @@ static void interleave_args(Scratch *scratch, uint64_t *args) {
 /* Merges the two kinds of event without a branch, since nothing predicts how spans nest. */
 VECTOR_CLONES static int64_t interleave_events(const Scratch *scratch, const BlockInfo *info,
                                                DecodedBlock *block) {
-    uint64_t *restrict codes = scratch->codes;
-    const uint64_t *restrict gaps = scratch->gaps;
+    const uint64_t *codes = scratch->codes;
+    const uint64_t *gaps = scratch->gaps;
+    const Entry *restrict entries = scratch->entries;
     int64_t *restrict times = block->times;
     uint32_t *restrict event_codes = block->codes;
     size_t count = info->count;
-    size_t end = scratch->other_count;
-    for (size_t i = 0; i < end; i++)
-        codes[i] = scratch->entries[codes[i]].code;
-    memset(codes + end, 0, (count - end) * sizeof *codes);
+    /* The bare ends that close a block look at the code after the last. */
+    scratch->codes[scratch->other_count] = 0;
 
     uint64_t ticks = (uint64_t)info->first_ticks;
+    const uint64_t *end_gaps = gaps + scratch->other_count;
     for (size_t i = 0, other = 0; i < count;) {
-        uint64_t bits = scratch->bare_ends[i / 64];
-        for (size_t stop = MIN(i + 64, count); i < stop; i++, bits >>= 1) {
-            size_t is_end = bits & 1;
-            size_t from = other + ((end - other) & -is_end);
-            end += is_end;
-            other += is_end ^ 1;
-            times[i] = (int64_t)(ticks += gaps[from]);
-            event_codes[i] = (uint32_t)codes[from];
+        uint64_t has_code = ~scratch->bare_ends[i / 64];
+#pragma GCC unroll 4
+        for (size_t stop = MIN(i + 64, count); i < stop; i++, has_code >>= 1) {
+            uint64_t mask = -(has_code & 1);
+            times[i] = (int64_t)(ticks += (gaps[other] & mask) | (end_gaps[i - other] & ~mask));
+            event_codes[i] = entries[codes[other]].code & (uint32_t)mask;
+            other -= mask;
         }
     }
     return (int64_t)ticks;

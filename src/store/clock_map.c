@@ -1,6 +1,7 @@
 #include "store/clock_map.h"
 
 #include "store/index.h"
+#include "store/vectors.h"
 
 enum {
     RATE_BITS = 40
@@ -67,14 +68,30 @@ int64_t clock_map_ns(const ClockMap *map, int64_t ticks) {
     return (int64_t)CLAMP(ns, 0, MAX_TICKS);
 }
 
+/* Gives just what `along` does. Times that lie close together need no wide product but the first. */
+VECTOR_CLONES static void convert_along(Segment segment, int64_t *times, size_t count) {
+    size_t i = 0;
+    if ((__int128)(times[count - 1] - times[0]) * segment.rate <= INT64_MAX) {
+        uint64_t first_ticks = (uint64_t)times[0];
+        uint64_t first_ns = (uint64_t)along(&segment, times[0]);
+        uint64_t rate = (uint64_t)segment.rate;
+        uint64_t fraction = (first_ticks - (uint64_t)segment.ticks) * rate % (UINT64_C(1) << RATE_BITS);
+        for (; i + 4 <= count; i += 4) {
+            Words4 *four = (Words4 *)&times[i];
+            *four = first_ns + (((*four - first_ticks) * rate + fraction) >> RATE_BITS);
+        }
+    }
+    for (; i < count; i++)
+        times[i] = (int64_t)along(&segment, times[i]);
+}
+
 void clock_map_convert(const ClockMap *map, int64_t *times, size_t count) {
     if (!map || map->segments->len == 0 || count == 0)
         return;
     const Segment segment = *segment_of(map, times[0]);
     if (segment.ticks == segment_of(map, times[count - 1])->ticks && along(&segment, times[0]) >= 0 &&
         along(&segment, times[count - 1]) <= MAX_TICKS) {
-        for (size_t i = 0; i < count; i++)
-            times[i] = (int64_t)along(&segment, times[i]);
+        convert_along(segment, times, count);
         return;
     }
     for (size_t i = 0; i < count; i++)

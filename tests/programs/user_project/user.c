@@ -1,0 +1,7 @@
+#include <weft.h>
+
+int main(void) {
+    WEFT_SCOPE("user");
+    WEFT_NOTE("%d apples", 3);
+    return 0;
+}

@@ -1,10 +1,24 @@
 #include "collect/traced.h"
 
+#include "model/clones.h"
 #include "wire/clock.h"
 
 enum {
-    LOW_BITS = (1 << WIRE_SITE_SHIFT) - 1
+    LOW_BITS = (1 << WIRE_SITE_SHIFT) - 1,
+    GROUP = 64, /* words that are decoded together, with vectors */
+    /* A reciprocal of 31 bits divides this many raw units exactly, by any step up to 128. */
+    GROUP_RAW_LIMIT = 1 << 24,
+    SHORT_RECIPROCAL_BITS = 31,
+    WORDS_BETWEEN_TRIES = 256,
+    LINE_WORDS = 8,
+    PREFETCH_WORDS = 256 /* chunks come from another core's cache */
 };
+
+/* A batch that is not full has room for the arguments of a stretch of words, and of one event more. */
+static bool batch_is_full(const Collector *collector) {
+    return collector->batch_count == BATCH_EVENTS ||
+           collector->batch_arg_count > BATCH_ARGS - WORDS_BETWEEN_TRIES - WIRE_MAX_ARGS;
+}
 
 static void flush_batch(Collector *collector, TracedThread *thread) {
     if (collector->batch_count == 0)
@@ -91,45 +105,135 @@ const ModuleFile *decode_module(Collector *collector, TracedProcess *process, ui
     return known_module(process, wire_module);
 }
 
-/* Decodes events into the batch for as long as they are ordinary, and returns the word that it stopped at. */
-static uint32_t decode_plain_events(Collector *collector, TracedThread *thread, const Chunk *chunk,
-                                    uint32_t until, uint64_t now_raw) {
-    const uint32_t *sites = thread->process->sites;
-    const uint32_t site_count = thread->process->site_count;
-    const uint64_t reciprocal = collector->timebase.reciprocal;
-    const uint64_t base = timebase_since_origin(&collector->timebase, chunk->base_raw);
-    const uint64_t latest = now_raw - chunk->base_raw;
-    const WireWord *word = chunk->pooled.memory->words + chunk->decoded;
-    /* No event is shorter than a word, and none has more arguments than words, so this bounds the batch too.
-     */
-    const WireWord *end = word + MIN(until - chunk->decoded, BATCH_EVENTS - collector->batch_count);
+/* What turns a chunk's words into a trace's events. */
+typedef struct Decoder {
+    const uint32_t *sites;
+    uint32_t site_count;
+    uint32_t step;
+    uint32_t short_reciprocal;
+    uint64_t reciprocal;
+    uint64_t base;   /* the chunk's, since the origin */
+    uint64_t latest; /* the largest believable offset from it */
+} Decoder;
+
+/* Decodes a group if all its words are ordinary events without arguments, in order and close in time.
+ * Otherwise it returns false, and what it wrote means nothing. */
+static inline bool decode_bare_group(const Decoder *decoder, const WireWord *restrict shared,
+                                     int64_t *restrict times, uint32_t *restrict codes) {
+    uint32_t offsets[GROUP + 1];
+    uint32_t sites[GROUP];
+    uint32_t faults = 0;
+    for (int i = 0; i < GROUP; i++) {
+        codes[i] = (uint32_t)shared[i];
+        offsets[i] = (uint32_t)(shared[i] >> WIRE_HALF_BITS);
+    }
+    /* From here on the compiler must use the copies, and cannot read the chunk again. */
+    __asm__("" ::"r"(codes), "r"(offsets), "r"(shared) : "memory");
+    for (int i = 0; i < GROUP; i++) {
+        sites[i] = wire_site(codes[i]);
+        codes[i] &= LOW_BITS;
+        faults |= (sites[i] >= decoder->site_count) | (codes[i] > SHAPE_INSTANT);
+    }
+    uint32_t last_offset = offsets[GROUP] = offsets[GROUP - 1];
+    uint64_t first_raw = decoder->base + offsets[0];
+    int64_t first_ticks = timebase_scale(decoder->reciprocal, first_raw);
+    uint32_t tick_offset = offsets[0] - (uint32_t)(first_raw - (uint64_t)first_ticks * decoder->step);
+    if (faults || last_offset > decoder->latest ||
+        last_offset - offsets[0] >= GROUP_RAW_LIMIT - decoder->step)
+        return false;
+        /* Single loads are quicker here than what compilers make of a vector of them. */
+#pragma GCC unroll 16
+    for (int i = 0; i < GROUP; i++)
+        sites[i] = __atomic_load_n(&decoder->sites[sites[i]], __ATOMIC_RELAXED);
+    for (int i = 0; i < GROUP; i++) {
+        uint64_t scaled = (uint64_t)(offsets[i] - tick_offset) * decoder->short_reciprocal;
+        times[i] = first_ticks + (int64_t)(scaled >> SHORT_RECIPROCAL_BITS);
+    }
+    for (int i = 0; i < GROUP; i++) {
+        faults |= (sites[i] == SITE_NOT_DESCRIBED) | (offsets[i + 1] < offsets[i]);
+        codes[i] |= sites[i];
+    }
+    return !faults;
+}
+
+/* These two add events to the batch for as long as they can, and return the word that they stopped at. */
+VECTOR_CLONES static const WireWord *decode_bare_groups(Collector *collector, TracedThread *thread,
+                                                        Decoder decoder, const WireWord *word,
+                                                        const WireWord *end) {
+    for (; end - word >= GROUP && collector->batch_count <= BATCH_EVENTS - GROUP; word += GROUP) {
+        int64_t *times = collector->batch_times + collector->batch_count;
+#pragma GCC unroll 8
+        for (int i = 0; i < GROUP; i += LINE_WORDS)
+            __builtin_prefetch(word + PREFETCH_WORDS + i);
+        if (!decode_bare_group(&decoder, word, times, collector->batch_codes + collector->batch_count) ||
+            times[0] < thread->last_ticks)
+            break;
+        thread->last_ticks = times[GROUP - 1];
+        collector->batch_count += GROUP;
+    }
+    return word;
+}
+
+/* Takes the events that start before `pause` and are whole before `end`. */
+VECTOR_CLONES static const WireWord *decode_singly(Collector *collector, TracedThread *thread,
+                                                   Decoder decoder, const WireWord *word,
+                                                   const WireWord *pause, const WireWord *end) {
     int64_t *time = collector->batch_times + collector->batch_count;
     uint32_t *code = collector->batch_codes + collector->batch_count;
     uint64_t *arg = collector->batch_args + collector->batch_arg_count;
     int64_t ticks = thread->last_ticks;
-
-    while (word < end) {
+    while (word < pause) {
+        __builtin_prefetch(word + PREFETCH_WORDS);
         WireWord event = __atomic_load_n(word, __ATOMIC_RELAXED);
         uint32_t site = wire_site((uint32_t)event);
-        uint32_t mapped = site < site_count ? sites[site] : SITE_NOT_DESCRIBED;
-        if (G_UNLIKELY(mapped == SITE_NOT_DESCRIBED || event >> WIRE_HALF_BITS > latest))
+        uint32_t mapped = site < decoder.site_count ? decoder.sites[site] : SITE_NOT_DESCRIBED;
+        size_t count = wire_arg_count((uint32_t)event);
+        if (G_UNLIKELY(mapped == SITE_NOT_DESCRIBED || event >> WIRE_HALF_BITS > decoder.latest ||
+                       wire_shape((uint32_t)event) == SHAPE_CONTROL))
             break;
-        if ((event & LOW_BITS) > SHAPE_INSTANT) {
-            uint32_t count = wire_arg_count((uint32_t)event);
-            if (G_UNLIKELY(wire_shape((uint32_t)event) == SHAPE_CONTROL || word + count >= end))
-                break;
-            for (; count > 0; count--)
-                *arg++ = __atomic_load_n(++word, __ATOMIC_RELAXED);
-        }
-        word++;
+        /* Copying a fixed number of words spares a branch on how many there are. */
+        if (G_LIKELY(count <= 4 && end - word > 4))
+            memcpy(arg, word + 1, 4 * sizeof *word);
+        else if (count < (size_t)(end - word))
+            for (size_t i = 0; i < count; i++)
+                arg[i] = __atomic_load_n(word + 1 + i, __ATOMIC_RELAXED);
+        else
+            break;
+        arg += count;
+        word += 1 + count;
         /* An interrupted write has an earlier time than the handler's events before it. */
-        ticks = MAX(ticks, timebase_scale(reciprocal, base + (event >> WIRE_HALF_BITS)));
+        ticks = MAX(ticks, timebase_scale(decoder.reciprocal, decoder.base + (event >> WIRE_HALF_BITS)));
         *time++ = ticks;
         *code++ = mapped | (event & LOW_BITS);
     }
     thread->last_ticks = ticks;
     collector->batch_count = (size_t)(time - collector->batch_times);
     collector->batch_arg_count = (size_t)(arg - collector->batch_args);
+    return word;
+}
+
+/* Decodes events into the batch for as long as they are ordinary, and returns the word that it stopped at. */
+static uint32_t decode_plain_events(Collector *collector, TracedThread *thread, const Chunk *chunk,
+                                    uint32_t until, uint64_t now_raw) {
+    const Timebase *timebase = &collector->timebase;
+    const Decoder decoder = {.sites = thread->process->sites,
+                             .site_count = thread->process->site_count,
+                             .step = timebase->step,
+                             .short_reciprocal =
+                                 (uint32_t)((timebase->reciprocal - 1) >> (63 - SHORT_RECIPROCAL_BITS)) + 1,
+                             .reciprocal = timebase->reciprocal,
+                             .base = timebase_since_origin(timebase, chunk->base_raw),
+                             .latest = now_raw - chunk->base_raw};
+    const WireWord *word = chunk->pooled.memory->words + chunk->decoded;
+    const WireWord *end = chunk->pooled.memory->words + until;
+    for (const WireWord *pause = word; word >= pause && word < end && !batch_is_full(collector);) {
+        if (wire_arg_count((uint32_t)__atomic_load_n(word, __ATOMIC_RELAXED)) == 0)
+            word = decode_bare_groups(collector, thread, decoder, word, end);
+        /* No event is shorter than a word, so a count of words bounds the batch too. */
+        size_t room = MIN(BATCH_EVENTS - collector->batch_count, WORDS_BETWEEN_TRIES);
+        pause = word + MIN((size_t)(end - word), room);
+        word = decode_singly(collector, thread, decoder, word, pause, end);
+    }
     return (uint32_t)(word - chunk->pooled.memory->words);
 }
 
@@ -169,7 +273,7 @@ static Outcome decode_one_event(Collector *collector, TracedThread *thread, Chun
     uint32_t site = decode_site(collector, thread->process, wire_site(code));
     if (site == SITE_NOT_DESCRIBED)
         return BAD_EVENT;
-    if (collector->batch_count == BATCH_EVENTS)
+    if (batch_is_full(collector))
         flush_batch(collector, thread);
     thread->last_ticks = MAX(thread->last_ticks, timebase_ticks(&collector->timebase, raw_time));
     collector->batch_times[collector->batch_count] = thread->last_ticks;
@@ -187,7 +291,7 @@ void decode_chunk(Collector *collector, TracedThread *thread, Chunk *chunk, uint
     while (chunk->decoded < until && outcome == GO_ON) {
         if (chunk->base_raw <= now_raw)
             chunk->decoded = decode_plain_events(collector, thread, chunk, until, now_raw);
-        if (collector->batch_count == BATCH_EVENTS || collector->batch_arg_count >= BATCH_EVENTS)
+        if (batch_is_full(collector))
             flush_batch(collector, thread);
         else if (chunk->decoded < until)
             outcome = decode_one_event(collector, thread, chunk, committed, now_raw);

@@ -21,15 +21,11 @@ typedef struct LevelSummary {
 #define SUMMARY_SITE_BITS (32 - WIRE_SITE_SHIFT)
 
 /* A block's events before they are packed. A bare end is an END that closes the innermost span and has no
- * arguments; it needs no code. Every array has COLUMN_PADDING spare entries. */
+ * arguments; its code is 0. */
 typedef struct BlockColumns {
-    uint8_t *is_bare_end;
-    uint64_t *end_gaps; /* ticks since the event before */
-    uint64_t *other_gaps;
-    uint64_t *other_codes;
+    uint64_t *gaps; /* ticks since the event before */
+    uint32_t *codes;
     uint64_t *args;
-    uint32_t end_count;
-    uint32_t other_count;
     uint32_t arg_count;
 } BlockColumns;
 
@@ -46,7 +42,7 @@ typedef struct BlockParts {
     const LevelSummary *levels;
     uint32_t level_count;
     const Bytes *state;
-    BlockColumns *columns; /* left in no useful state */
+    const BlockColumns *columns;
 } BlockParts;
 
 /* Appends a block's payload. `site_ops` gives each site's op. */

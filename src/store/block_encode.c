@@ -1,6 +1,7 @@
 #include "store/block.h"
 
 #include "store/column.h"
+#include "store/vectors.h"
 
 enum {
     HASH_BITS = 14 /* room for twice MAX_BLOCK_EVENTS */
@@ -10,8 +11,8 @@ enum {
 typedef struct Entry {
     uint32_t code;
     uint32_t slot;
-    uint32_t count; /* of its events, if it has arguments */
-    uint32_t next_arg;
+    uint32_t count; /* of its events, if the block has arguments */
+    uint32_t next_event;
 } Entry;
 
 struct BlockEncoder {
@@ -21,8 +22,13 @@ struct BlockEncoder {
     } slots[1 << HASH_BITS];
     Entry entries[MAX_BLOCK_EVENTS];
     uint32_t entry_count;
-    uint64_t by_column[MAX_BLOCK_ARGS];
-    uint64_t column[MAX_BLOCK_EVENTS + COLUMN_PADDING];
+    uint64_t bare_ends[MAX_BLOCK_EVENTS / FLAGS_PER_WORD]; /* a bit for each event */
+    uint64_t end_gaps[MAX_BLOCK_EVENTS];
+    uint64_t other_gaps[MAX_BLOCK_EVENTS];
+    uint64_t other_entries[MAX_BLOCK_EVENTS];
+    uint32_t other_count;
+    uint32_t first_args[MAX_BLOCK_EVENTS]; /* where each event's arguments are, sorted by entry */
+    uint64_t column[MAX_BLOCK_EVENTS];
     Bytes scratch;
 };
 
@@ -56,7 +62,7 @@ void block_put_state(Bytes *out, const ThreadState *state, const BlockInfo *info
     }
 }
 
-static uint32_t add_entry(BlockEncoder *encoder, uint32_t code, uint32_t slot) {
+static __attribute__((noinline)) uint32_t add_entry(BlockEncoder *encoder, uint32_t code, uint32_t slot) {
     while (encoder->slots[slot].code != code && encoder->slots[slot].code != 0)
         slot = (slot + 1) % G_N_ELEMENTS(encoder->slots);
     if (encoder->slots[slot].code == 0) {
@@ -67,17 +73,38 @@ static uint32_t add_entry(BlockEncoder *encoder, uint32_t code, uint32_t slot) {
     return encoder->slots[slot].entry;
 }
 
-/* Replaces each code by its position in the block's dictionary. */
-static void build_dictionary(BlockEncoder *encoder, uint64_t *codes, size_t count) {
+/* The position of a code in the block's dictionary. */
+static inline uint32_t entry_of(BlockEncoder *encoder, uint32_t code) {
+    uint32_t slot = code * UINT32_C(0x9e3779b1) >> (32 - HASH_BITS);
+    return G_LIKELY(encoder->slots[slot].code == code) ? encoder->slots[slot].entry
+                                                       : add_entry(encoder, code, slot);
+}
+
+static void clear_dictionary(BlockEncoder *encoder) {
     for (uint32_t i = 0; i < encoder->entry_count; i++)
         encoder->slots[encoder->entries[i].slot].code = 0;
     encoder->entry_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t code = (uint32_t)codes[i];
-        uint32_t slot = code * UINT32_C(0x9e3779b1) >> (32 - HASH_BITS);
-        codes[i] = G_LIKELY(encoder->slots[slot].code == code) ? encoder->slots[slot].entry
-                                                               : add_entry(encoder, code, slot);
+}
+
+/* Parts the bare ends from the other events. It follows their flags, since a branch on each event would be
+ * as hard to predict as the nesting. */
+VECTOR_CLONES static void split_events(BlockEncoder *encoder, const BlockColumns *columns, size_t count) {
+    uint64_t *end_gap = encoder->end_gaps;
+    size_t others = 0;
+    for (size_t first = 0; first < count; first += FLAGS_PER_WORD) {
+        const uint32_t *codes = columns->codes + first;
+        const uint64_t *gaps = columns->gaps + first;
+        size_t size = MIN(count - first, FLAGS_PER_WORD);
+        uint64_t flags = encoder->bare_ends[first / FLAGS_PER_WORD] = flag_zeros(codes, size, UINT32_MAX);
+        for (uint64_t left = flags; left;)
+            *end_gap++ = gaps[take_flag(&left)];
+        for (uint64_t left = ~flags & UINT64_MAX >> (FLAGS_PER_WORD - size); left;) {
+            size_t i = take_flag(&left);
+            encoder->other_gaps[others] = gaps[i];
+            encoder->other_entries[others++] = entry_of(encoder, codes[i]);
+        }
     }
+    encoder->other_count = (uint32_t)others;
 }
 
 static void put_summary(BlockEncoder *encoder, Bytes *out, const BlockParts *parts) {
@@ -92,55 +119,47 @@ static void put_summary(BlockEncoder *encoder, Bytes *out, const BlockParts *par
     bytes_put_sized(out, summary->data, summary->size);
 }
 
-/* Packs a flag for each event into words. Spans that do not nest make every word the same. */
-static void put_bare_ends(BlockEncoder *encoder, Bytes *out, uint8_t *flags, uint32_t count) {
-    size_t word_count = (count + 63) / 64;
-    encoder->column[word_count - 1] = 0;
-    memset(flags + count, 0, COLUMN_PADDING);
-    uint8_t *bits = (uint8_t *)encoder->column;
-    for (size_t i = 0; i < count; i += 8) {
-        uint64_t eight;
-        memcpy(&eight, flags + i, sizeof eight);
-        *bits++ = (uint8_t)(eight * UINT64_C(0x0102040810204080) >> 56);
-    }
-    column_put(out, encoder->column, word_count, COLUMN_LEVEL, &encoder->scratch);
-}
-
-/* Gathers each argument of each code into a column of its own, where its values resemble each other. */
-static void sort_args(BlockEncoder *encoder, const BlockColumns *columns) {
-    for (uint32_t i = 0; i < columns->other_count; i++)
-        encoder->entries[columns->other_codes[i]].count++;
+static void sort_events_by_entry(BlockEncoder *encoder) {
+    const size_t count = encoder->other_count;
+    for (size_t i = 0; i < count; i++)
+        encoder->entries[encoder->other_entries[i]].count++;
     uint32_t next = 0;
     for (Entry *entry = encoder->entries; entry < encoder->entries + encoder->entry_count; entry++) {
-        entry->next_arg = next;
-        next += entry->count * wire_arg_count(entry->code);
+        entry->next_event = next;
+        next += entry->count;
     }
-    const uint64_t *arg = columns->args;
-    for (uint32_t i = 0; i < columns->other_count; i++) {
-        Entry *entry = &encoder->entries[columns->other_codes[i]];
-        uint64_t *to = &encoder->by_column[entry->next_arg++];
-        for (uint32_t left = wire_arg_count(entry->code); left > 0; left--, to += entry->count)
-            *to = *arg++;
+    uint32_t first_arg = 0;
+    for (size_t i = 0; i < count; i++) {
+        Entry *entry = &encoder->entries[encoder->other_entries[i]];
+        encoder->first_args[entry->next_event++] = first_arg;
+        first_arg += wire_arg_count(entry->code);
     }
 }
 
-static void put_args(BlockEncoder *encoder, Bytes *out) {
-    const uint64_t *from = encoder->by_column;
+/* Gives each argument of each code a column of its own, where its values resemble each other. */
+static void put_args(BlockEncoder *encoder, Bytes *out, const uint64_t *args) {
+    const uint32_t *first_args = encoder->first_args;
     for (const Entry *entry = encoder->entries; entry < encoder->entries + encoder->entry_count; entry++) {
-        for (uint32_t left = wire_arg_count(entry->code); left > 0; left--, from += entry->count) {
-            memcpy(encoder->column, from, entry->count * sizeof *from);
-            column_put(out, encoder->column, entry->count, COLUMN_MAYBE_TREND, &encoder->scratch);
+        const size_t count = entry->count;
+        for (uint32_t arg = 0; arg < wire_arg_count(entry->code); arg++) {
+#pragma GCC unroll 4
+            for (size_t i = 0; i < count; i++)
+                encoder->column[i] = (args + arg)[first_args[i]];
+            column_put(out, encoder->column, count, COLUMN_MAYBE_TREND, &encoder->scratch);
         }
+        first_args += count;
     }
 }
 
 void block_encode(BlockEncoder *encoder, Bytes *out, BlockParts parts, const uint8_t *site_ops) {
-    BlockColumns *columns = parts.columns;
-    build_dictionary(encoder, columns->other_codes, columns->other_count);
+    const BlockColumns *columns = parts.columns;
+    uint32_t count = parts.info->count;
+    clear_dictionary(encoder);
+    split_events(encoder, columns, count);
     for (uint32_t i = 0; i < encoder->entry_count; i++)
         parts.info->ops |= OP_BIT(site_ops[wire_site(encoder->entries[i].code)]);
     if (columns->arg_count > 0)
-        sort_args(encoder, columns);
+        sort_events_by_entry(encoder);
 
     track_id_put(out, parts.track);
     block_info_put(out, parts.info, &(BlockInfo){0});
@@ -149,9 +168,10 @@ void block_encode(BlockEncoder *encoder, Bytes *out, BlockParts parts, const uin
     bytes_put_unsigned(out, encoder->entry_count);
     for (uint32_t i = 0; i < encoder->entry_count; i++)
         bytes_put_unsigned(out, encoder->entries[i].code);
-    put_bare_ends(encoder, out, columns->is_bare_end, parts.info->count);
-    column_put(out, columns->other_codes, columns->other_count, COLUMN_LEVEL, &encoder->scratch);
-    column_put(out, columns->other_gaps, columns->other_count, COLUMN_LEVEL, &encoder->scratch);
-    column_put(out, columns->end_gaps, columns->end_count, COLUMN_LEVEL, &encoder->scratch);
-    put_args(encoder, out);
+    Bytes *scratch = &encoder->scratch;
+    column_put(out, encoder->bare_ends, (count + FLAGS_PER_WORD - 1) / FLAGS_PER_WORD, COLUMN_LEVEL, scratch);
+    column_put(out, encoder->other_entries, encoder->other_count, COLUMN_LEVEL, scratch);
+    column_put(out, encoder->other_gaps, encoder->other_count, COLUMN_LEVEL, scratch);
+    column_put(out, encoder->end_gaps, count - encoder->other_count, COLUMN_LEVEL, scratch);
+    put_args(encoder, out, columns->args);
 }

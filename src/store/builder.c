@@ -1,6 +1,5 @@
 #include "store/builder.h"
 
-#include "store/column.h"
 #include "store/vectors.h"
 
 enum {
@@ -8,7 +7,10 @@ enum {
     DEEPEST_SEARCH = 4096, /* for the span that an END names */
     ALWAYS_STORED_STATE = 32,
     EVENTS_PER_STORED_FRAME = 4,
-    BARE_MASK = (1 << WIRE_SITE_SHIFT) - 1
+    GROUP = 16, /* events that are checked together, with vectors */
+    LONGEST_RUN = 1024,
+    PUSHED_AT_ONCE = 8,
+    PLAIN_GAP_BITS = 31 /* so that a whole run's ticks fit beside a site in LevelSummary.longest */
 };
 
 struct Builder {
@@ -42,29 +44,30 @@ void builder_free(Builder *builder) {
 }
 
 static size_t buffered_bytes(const Builder *builder) {
-    return builder->capacity * (1 + 3 * sizeof(uint64_t)) + builder->arg_capacity * sizeof(uint64_t);
+    return builder->capacity * (sizeof(uint64_t) + sizeof(uint32_t)) +
+           builder->arg_capacity * sizeof(uint64_t);
 }
 
 static void resize_columns(Builder *builder, uint32_t capacity, uint32_t arg_capacity) {
     BlockColumns *columns = &builder->columns;
-    size_t padded = capacity ? capacity + COLUMN_PADDING : 0;
     builder->context->buffered_bytes -= buffered_bytes(builder);
     builder->capacity = capacity;
     builder->arg_capacity = arg_capacity;
     builder->context->buffered_bytes += buffered_bytes(builder);
-    columns->is_bare_end = g_renew(uint8_t, columns->is_bare_end, padded);
-    columns->end_gaps = g_renew(uint64_t, columns->end_gaps, padded);
-    columns->other_gaps = g_renew(uint64_t, columns->other_gaps, padded);
-    columns->other_codes = g_renew(uint64_t, columns->other_codes, padded);
+    columns->gaps = g_renew(uint64_t, columns->gaps, capacity);
+    columns->codes = g_renew(uint32_t, columns->codes, capacity);
     columns->args = g_renew(uint64_t, columns->args, arg_capacity);
+}
+
+static inline void add_to_level(LevelSummary *level, uint64_t ticks, uint64_t rank, uint32_t site) {
+    level->count++;
+    level->busy_ticks += ticks;
+    level->longest = MAX(level->longest, rank << SUMMARY_SITE_BITS | site);
 }
 
 static inline void summarise(LevelSummary *level, const Frame *frame, int64_t block_start, int64_t end) {
     uint64_t ticks = (uint64_t)(end - MAX(frame->start, block_start));
-    level->count++;
-    level->busy_ticks += ticks;
-    uint64_t ranked = MIN(ticks, UINT64_MAX >> SUMMARY_SITE_BITS) << SUMMARY_SITE_BITS | frame->site;
-    level->longest = MAX(level->longest, ranked);
+    add_to_level(level, ticks, MIN(ticks, UINT64_MAX >> SUMMARY_SITE_BITS), frame->site);
 }
 
 static void end_block(Builder *builder) {
@@ -88,8 +91,6 @@ static void end_block(Builder *builder) {
     memset(builder->levels + 1, 0, depths * sizeof *builder->levels);
     *info = (BlockInfo){.first_ordinal = info->first_ordinal + info->count, .last_ticks = info->last_ticks};
     builder->stored_state.size = 0;
-    builder->columns.end_count = 0;
-    builder->columns.other_count = 0;
     builder->columns.arg_count = 0;
 }
 
@@ -152,6 +153,17 @@ static void close_span(Builder *builder, int64_t ticks) {
     builder->info.lowest_depth = MIN(builder->info.lowest_depth, state->depth);
 }
 
+/* A BEGIN without arguments names no lock. */
+static inline void apply_to_holds(ThreadState *state, const uint8_t *ops, int64_t ticks, uint32_t code,
+                                  const uint64_t *args, const Frame *frame) {
+    WireOp op = ops[wire_site(code)];
+    if (!(OP_BIT(op) & OPS_ON_HOLDS) || code == wire_code(wire_site(code), SHAPE_BEGIN, 0))
+        return;
+    Call call = call_of(code, args, frame);
+    Hold released;
+    thread_state_apply_to_holds(state, op, code, ticks, &call, &released);
+}
+
 /* Stores an event that is known to fit the stack. */
 static inline void store(Builder *builder, int64_t ticks, uint32_t code, const uint64_t *args) {
     BlockInfo *info = &builder->info;
@@ -168,21 +180,11 @@ static inline void store(Builder *builder, int64_t ticks, uint32_t code, const u
     } else if (wire_shape(code) == SHAPE_END) {
         close_span(builder, ticks);
     }
-    WireOp op = builder->context->site_ops[wire_site(code)];
-    if (OP_BIT(op) & OPS_ON_HOLDS) {
-        Call call = call_of(code, args, frame);
-        thread_state_apply_to_holds(&builder->state, op, code, ticks, &call, &(Hold){0});
-    }
+    apply_to_holds(&builder->state, builder->context->site_ops, ticks, code, args, frame);
 
-    uint64_t gap = (uint64_t)(ticks - info->last_ticks);
+    columns->gaps[info->count] = (uint64_t)(ticks - info->last_ticks);
+    columns->codes[info->count++] = code;
     info->last_ticks = ticks;
-    columns->is_bare_end[info->count++] = code == 0;
-    if (code == 0) {
-        columns->end_gaps[columns->end_count++] = gap;
-        return;
-    }
-    columns->other_gaps[columns->other_count] = gap;
-    columns->other_codes[columns->other_count++] = code;
     for (uint32_t i = 0; i < arg_count; i++)
         columns->args[columns->arg_count++] = args[i];
 }
@@ -192,14 +194,21 @@ static void cut_to_depth(Builder *builder, int64_t ticks, uint32_t depth) {
         store(builder, ticks, wire_code(SITE_CUT, SHAPE_END, 0), NULL);
 }
 
+static inline bool names_span(const uint8_t *ops, uint32_t end_site, uint32_t open_site) {
+    return end_site <= SITE_ANY_JOB ? ops[end_site] == ops[open_site] : end_site == open_site;
+}
+
+static inline bool is_cut(uint32_t end_site) {
+    return end_site == SITE_CUT || end_site == SITE_CUT_ALL;
+}
+
 /* The depth of the span that an END closes, or 0. */
 static uint32_t find_span(const Builder *builder, uint32_t site) {
     const uint8_t *ops = builder->context->site_ops;
     const ThreadState *state = &builder->state;
     for (uint32_t depth = state->depth; depth > 0 && state->depth - depth < DEEPEST_SEARCH; depth--) {
         uint32_t open = state->frames[depth].site;
-        if (open == site || open == SITE_LOST || site == SITE_LOST ||
-            (site <= SITE_ANY_JOB && ops[site] == ops[open]))
+        if (names_span(ops, site, open) || open == SITE_LOST || site == SITE_LOST)
             return depth;
     }
     return 0;
@@ -207,7 +216,7 @@ static uint32_t find_span(const Builder *builder, uint32_t site) {
 
 static void add_end(Builder *builder, int64_t ticks, uint32_t code, const uint64_t *args) {
     uint32_t site = wire_site(code);
-    if (site == SITE_CUT || site == SITE_CUT_ALL) {
+    if (is_cut(site)) {
         cut_to_depth(builder, ticks,
                      site == SITE_CUT && builder->state.depth > 0 ? builder->state.depth - 1 : 0);
         return;
@@ -245,71 +254,222 @@ static inline void add_event(Builder *builder, int64_t ticks, uint32_t code, con
         store(builder, ticks, code, args);
 }
 
-/* The same as add_event, for as long as events are plain begins and ends that need no repair and no memory.
- * Nearly all the events of a busy trace pass here, so everything is kept in registers. */
-VECTOR_CLONES static size_t add_plain_events(Builder *builder, const int64_t *times, const uint32_t *codes,
-                                             size_t count) {
-    BlockInfo *info = &builder->info;
-    BlockColumns *columns = &builder->columns;
-    ThreadState *state = &builder->state;
-    const uint8_t *ops = builder->context->site_ops;
-    Frame *frame = &state->frames[state->depth];
-    const Frame *lowest = &state->frames[info->lowest_depth];
-    const Frame *last_frame = &state->frames[MIN(state->frame_capacity, MAX_SPAN_DEPTH) - 1];
-    LevelSummary *level = &builder->levels[state->depth];
-    uint8_t *is_bare_end = columns->is_bare_end + info->count;
-    uint64_t *end_gap = columns->end_gaps + columns->end_count;
-    uint64_t *other_gap = columns->other_gaps + columns->other_count;
-    uint64_t *other_code = columns->other_codes + columns->other_count;
-    uint64_t ordinal = info->first_ordinal + info->count;
-    int64_t last_ticks = info->last_ticks;
+/* The rest of this file does what add_event does, for a run of plain events at once: instants, and begins and
+ * ends without arguments, that need no repair and no more memory. Nearly all the events of a busy trace are
+ * such. Nothing predicts how spans nest, so no loop over them branches on an event's shape. */
 
-    size_t i = 0;
-    for (count = MIN(count, builder->capacity - info->count); i < count; i++) {
-        uint32_t code = codes[i];
-        int64_t ticks = times[i];
-        uint64_t gap = (uint64_t)ticks - (uint64_t)last_ticks;
-        if (G_UNLIKELY(gap > UINT32_MAX))
-            break;
-        if ((code & BARE_MASK) == SHAPE_BEGIN) {
-            if (G_UNLIKELY(frame >= last_frame))
-                break;
-            frame_open(++frame, code & ~(BARE_MASK - 3U), NULL, ticks, ordinal + i);
-            level++;
-            is_bare_end[i] = 0;
-            *other_gap++ = gap;
-            *other_code++ = code;
-        } else {
-            bool closes_innermost =
-                code == frame->site << WIRE_SITE_SHIFT || (code == 0 && ops[frame->site] == OP_REGION);
-            if (G_UNLIKELY(!closes_innermost || frame == lowest))
-                break;
-            frame_close(frame, ticks);
-            summarise(level--, frame--, 0, ticks);
-            is_bare_end[i] = 1;
-            *end_gap++ = gap;
-        }
-        last_ticks = ticks;
+typedef struct PlainRun {
+    const int64_t *times;
+    const uint32_t *codes;
+    size_t count;
+    bool has_spans;
+    bool has_instants;
+} PlainRun;
+
+/* Flags that stand in a code's place for its site. */
+enum {
+    SEEN_SPAN = 1 << WIRE_SITE_SHIFT,
+    SEEN_NOT_PLAIN = SEEN_SPAN << 1
+};
+
+/* Writes a group's columns, and returns the union of its shapes, argument counts and flags. */
+static inline uint32_t copy_group(const int64_t *restrict times, const uint32_t *restrict codes,
+                                  uint64_t *restrict gaps, uint32_t *restrict stored_codes) {
+    uint64_t all_gaps = 0;
+    for (int i = 0; i < GROUP; i++)
+        all_gaps |= gaps[i] = (uint64_t)times[i] - (uint64_t)times[i - 1];
+    uint32_t seen = 0;
+    for (int i = 0; i < GROUP; i++) {
+        uint32_t kind = codes[i] & (SEEN_SPAN - 1);
+        stored_codes[i] = kind == SHAPE_END ? 0 : codes[i];
+        seen |= kind | (kind <= SHAPE_BEGIN ? SEEN_SPAN : 0) |
+                (kind > SHAPE_BEGIN && (kind & 3) != SHAPE_INSTANT ? SEEN_NOT_PLAIN : 0);
     }
-    state->depth = (uint32_t)(frame - state->frames);
-    columns->end_count = (uint32_t)(end_gap - columns->end_gaps);
-    columns->other_count = (uint32_t)(other_gap - columns->other_gaps);
-    info->count += (uint32_t)i;
-    info->last_ticks = last_ticks;
-    return i;
+    return all_gaps >> PLAIN_GAP_BITS ? SEEN_NOT_PLAIN : seen;
+}
+
+/* Finds the whole groups from `first` on that look plain and fit. Their columns are written but not counted.
+ */
+VECTOR_CLONES static PlainRun find_run(Builder *builder, const EventBatch *batch, size_t first) {
+    const BlockInfo *info = &builder->info;
+    PlainRun run = {.times = batch->times + first, .codes = batch->codes + first};
+    if (info->count == 0 || run.times[-1] != info->last_ticks || info->last_ticks > MAX_TICKS / 2 ||
+        builder->state.depth == MAX_SPAN_DEPTH)
+        return run;
+    uint64_t *gaps = builder->columns.gaps + info->count;
+    uint32_t *codes = builder->columns.codes + info->count;
+    size_t most = MIN(MIN(batch->count - first, builder->capacity - info->count), LONGEST_RUN);
+    size_t arg_room = builder->arg_capacity - builder->columns.arg_count;
+    uint32_t all = 0;
+    size_t at = 0;
+    for (; at + GROUP <= most; at += GROUP) {
+        uint32_t seen = copy_group(run.times + at, run.codes + at, gaps + at, codes + at);
+        size_t most_args = (size_t)wire_arg_count(seen) * GROUP;
+        if ((seen & SEEN_NOT_PLAIN) || most_args > arg_room)
+            break;
+        arg_room -= most_args;
+        all |= seen;
+    }
+    run.count = at;
+    run.has_spans = all & SEEN_SPAN;
+    run.has_instants = all & SHAPE_INSTANT;
+    return run;
+}
+
+static inline bool needs_repair(const uint8_t *ops, uint32_t end_code, uint32_t open_site) {
+    if (G_LIKELY(end_code == 0))
+        return ops[open_site] != OP_REGION;
+    return is_cut(wire_site(end_code)) || !names_span(ops, wire_site(end_code), open_site);
+}
+
+typedef uint16_t Positions __attribute__((vector_size(2 * PUSHED_AT_ONCE), aligned(2), may_alias));
+
+/* Notes the positions of `count` BEGINs in a row, and overwrites up to PUSHED_AT_ONCE entries past them. */
+static inline void push_begins(uint16_t *stack, size_t first, size_t count) {
+    Positions positions = (Positions){0, 1, 2, 3, 4, 5, 6, 7} + (uint16_t)first;
+    *(Positions *)stack = positions;
+    for (size_t i = PUSHED_AT_ONCE; G_UNLIKELY(i < count); i += PUSHED_AT_ONCE)
+        *(Positions *)&stack[i] = positions += PUSHED_AT_ONCE;
+}
+
+/* The spans that have begun in a run and are still open. */
+typedef struct Begins {
+    size_t count;
+    uint16_t positions[LONGEST_RUN + PUSHED_AT_ONCE];
+} Begins;
+
+/* Goes from END to END in a run of nothing but spans, starting at `next`. Returns where it stopped: before an
+ * END that needs a repair or closes a span from before `next`, or where more frames are needed. A span that
+ * it closes uses no more of its frame than the time of its children, which must start as 0. */
+VECTOR_CLONES static size_t close_inner_spans(Builder *builder, PlainRun run, size_t next, Begins *begins) {
+    const uint8_t *ops = builder->context->site_ops;
+    const ThreadState *state = &builder->state;
+    Frame *parents = state->frames + state->depth;
+    LevelSummary *levels = builder->levels + state->depth + 1;
+    const size_t room = MIN(state->frame_capacity, MAX_SPAN_DEPTH) - state->depth - 1;
+    size_t open = 0;
+    for (size_t first = next; first < run.count; first += FLAGS_PER_WORD) {
+        for (uint64_t ends = flag_zeros(run.codes + first, run.count - first, SHAPE_BEGIN); ends;) {
+            size_t end = first + take_flag(&ends);
+            size_t innermost = open + (end - next) - 1;
+            if (G_UNLIKELY(innermost >= room))
+                goto stop;
+            push_begins(begins->positions + open, next, end - next);
+            size_t begin = begins->positions[innermost];
+            uint32_t site = wire_site(run.codes[begin]);
+            if (G_UNLIKELY(needs_repair(ops, run.codes[end], site)))
+                goto stop;
+            int64_t ticks = run.times[end] - run.times[begin];
+            add_to_level(&levels[innermost], (uint64_t)ticks, (uint64_t)ticks, site);
+            parents[innermost].children += ticks;
+            parents[innermost + 1].children = 0;
+            open = innermost;
+            next = end + 1;
+        }
+    }
+stop:
+    for (; next < run.count && wire_shape(run.codes[next]) == SHAPE_BEGIN && open < room; next++)
+        begins->positions[open++] = (uint16_t)next;
+    begins->count = open;
+    return next;
+}
+
+/* Returns how many events of a run of nothing but spans need no repair and no more frames. */
+static size_t close_spans(Builder *builder, PlainRun run, Begins *begins) {
+    ThreadState *state = &builder->state;
+    for (size_t depth = MIN(state->frame_capacity - 1, state->depth + run.count); depth > state->depth;
+         depth--)
+        state->frames[depth].children = 0;
+    for (size_t next = 0;; next++) {
+        next = close_inner_spans(builder, run, next, begins);
+        Frame *frame = &state->frames[state->depth];
+        if (next == run.count || begins->count > 0 || wire_shape(run.codes[next]) != SHAPE_END ||
+            state->depth == 0 || needs_repair(builder->context->site_ops, run.codes[next], frame->site))
+            return next;
+        close_span(builder, run.times[next]);
+        frame->children = 0;
+    }
+}
+
+/* A run's spans without its instants, and where each of their events was. */
+typedef struct SpanEvents {
+    int64_t times[LONGEST_RUN];
+    uint32_t codes[LONGEST_RUN];
+    uint16_t positions[LONGEST_RUN + 1];
+} SpanEvents;
+
+static PlainRun leave_out_instants(PlainRun run, SpanEvents *spans) {
+    size_t count = 0;
+    for (size_t i = 0; i < run.count; i++) {
+        spans->times[count] = run.times[i];
+        spans->codes[count] = run.codes[i];
+        spans->positions[count] = (uint16_t)i;
+        count += !(run.codes[i] & SHAPE_INSTANT);
+    }
+    spans->positions[count] = (uint16_t)run.count;
+    return (PlainRun){.times = spans->times, .codes = spans->codes, .count = count};
+}
+
+/* Returns how many of the run's events it has dealt with. */
+static size_t apply_spans(Builder *builder, PlainRun run) {
+    SpanEvents spans;
+    Begins begins;
+    size_t count = close_spans(builder, run.has_instants ? leave_out_instants(run, &spans) : run, &begins);
+    for (size_t i = 0; i < begins.count; i++) {
+        size_t begin = run.has_instants ? spans.positions[begins.positions[i]] : begins.positions[i];
+        Frame *frame = &builder->state.frames[++builder->state.depth];
+        int64_t children = frame->children;
+        frame_open(frame, wire_code(wire_site(run.codes[begin]), SHAPE_BEGIN, 0), NULL, run.times[begin],
+                   builder->info.first_ordinal + builder->info.count + begin);
+        frame->children = children;
+    }
+    return run.has_instants ? spans.positions[count] : count;
+}
+
+/* Returns how many arguments they have. */
+VECTOR_CLONES static size_t apply_instants(Builder *builder, PlainRun run, const uint64_t *args) {
+    const uint8_t *ops = builder->context->site_ops;
+    size_t arg_count = 0;
+    for (size_t i = 0; i < run.count; i++) {
+        uint32_t code = run.codes[i];
+        if ((OP_BIT(ops[wire_site(code)]) & OPS_ON_HOLDS) && wire_shape(code) == SHAPE_INSTANT)
+            apply_to_holds(&builder->state, ops, run.times[i], code, args ? args + arg_count : NULL, NULL);
+        arg_count += wire_arg_count(code);
+    }
+    return arg_count;
+}
+
+/* Adds the run, or as much of its start as proves plain, and returns that count. Moves `args` past it. */
+static size_t add_run(Builder *builder, PlainRun run, const uint64_t **args) {
+    if (run.has_spans)
+        run.count = apply_spans(builder, run);
+    size_t arg_count = run.has_instants ? apply_instants(builder, run, *args) : 0;
+    if (arg_count > 0) {
+        memcpy(builder->columns.args + builder->columns.arg_count, *args, arg_count * sizeof **args);
+        builder->columns.arg_count += (uint32_t)arg_count;
+        *args += arg_count;
+    }
+    builder->info.count += (uint32_t)run.count;
+    builder->info.last_ticks = (run.times + run.count)[-1];
+    return run.count;
 }
 
 void builder_add(Builder *builder, const EventBatch *batch) {
     const uint64_t *args = batch->args;
-    for (size_t i = 0; i < batch->count; i++) {
-        if ((batch->codes[i] & BARE_MASK) <= SHAPE_BEGIN && builder->info.count > 0 &&
-            builder->spans_too_deep == 0) {
-            i += add_plain_events(builder, batch->times + i, batch->codes + i, batch->count - i);
-            if (i == batch->count)
-                break;
+    for (size_t i = 0, next_try = 1; i < batch->count;) {
+        for (; i < MIN(next_try, batch->count); i++) {
+            add_event(builder, batch->times[i], batch->codes[i], args);
+            if (args)
+                args += wire_arg_count(batch->codes[i]);
         }
-        add_event(builder, batch->times[i], batch->codes[i], args);
-        if (args)
-            args += wire_arg_count(batch->codes[i]);
+        if (batch->count - i < GROUP) {
+            next_try = batch->count;
+            continue;
+        }
+        /* A run that proves to need repairs is finished event by event, so that none is searched twice. */
+        PlainRun run = find_run(builder, batch, i);
+        next_try = i + MAX(run.count, GROUP);
+        if (run.count > 0)
+            i += add_run(builder, run, &args);
     }
 }

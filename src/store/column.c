@@ -3,7 +3,8 @@
 #include "store/vectors.h"
 
 enum {
-    GROUP = 8, /* values that always fill whole bytes */
+    GROUP = 8,                /* values that always fill whole bytes */
+    STRETCH = FLAGS_PER_WORD, /* values that are packed together, with vectors */
     SAMPLE_RUNS = 12,
     SAMPLE_SIZE = SAMPLE_RUNS * GROUP,
     MAX_PACKED_WIDTH = 56, /* wider values take whole words */
@@ -21,32 +22,43 @@ typedef struct Plan {
 } Plan;
 
 static unsigned bit_length(uint64_t value) {
-    return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
+    return 64 - (unsigned)__builtin_clzll(value | 1) - (value == 0);
 }
 
-static size_t exception_bits(uint64_t offset) {
-    return EXCEPTION_BITS + (bit_length(zigzag(offset)) + 6) / 7 * 8;
+static size_t exception_bits(size_t length) {
+    return EXCEPTION_BITS + (length + 7) / 7 * 8;
 }
 
-static Plan plan_for(const uint64_t *sample, size_t count) {
+/* The cost of storing no bits at all, and every other value than `base` as an exception. */
+static Plan plan_constant(const uint64_t *sample, size_t count, uint64_t base) {
+    size_t others = 0;
+    size_t lengths = 0;
+    for (size_t i = 0; i < count; i++) {
+        others += sample[i] != base;
+        lengths += bit_length(zigzag(sample[i] - base) >> 1);
+    }
+    return (Plan){.base = base, .cost_bits = others ? others * exception_bits(lengths / others) : 0};
+}
+
+VECTOR_CLONES static Plan plan_for(const uint64_t *sample, size_t count) {
+    Plan best = plan_constant(sample, count, sample[count / 2]);
+    if (best.cost_bits <= count)
+        return best;
     int64_t least = INT64_MAX;
     for (size_t i = 0; i < count; i++)
         least = MIN(least, (int64_t)sample[i]);
-    uint32_t cost_by_length[65] = {0};
+    uint8_t count_by_length[65] = {0};
     uint64_t all = 0;
-    Plan constant = {.base = sample[count / 2]};
     for (size_t i = 0; i < count; i++) {
-        uint64_t offset = sample[i] - (uint64_t)least;
-        all |= offset;
-        cost_by_length[bit_length(offset)] += (uint32_t)exception_bits(offset);
-        constant.cost_bits += sample[i] == constant.base ? 0 : exception_bits(sample[i] - constant.base);
+        all |= sample[i] - (uint64_t)least;
+        count_by_length[bit_length(sample[i] - (uint64_t)least)]++;
     }
-    Plan best = constant;
     size_t exceptions_bits = 0;
-    for (unsigned width = bit_length(all); width > 0; exceptions_bits += cost_by_length[width--]) {
+    for (unsigned width = bit_length(all); width > 0; width--) {
         unsigned stored = width > MAX_PACKED_WIDTH ? 64 : width;
         if (stored * count + exceptions_bits < best.cost_bits)
             best = (Plan){(uint64_t)least, stored, stored * count + exceptions_bits};
+        exceptions_bits += count_by_length[width] * exception_bits(width);
     }
     return best;
 }
@@ -68,49 +80,98 @@ typedef struct Exceptions {
     size_t next_position;
 } Exceptions;
 
-static void move_exceptions(Exceptions *exceptions, uint64_t *values, size_t first, Plan plan) {
-    for (size_t i = first; i < first + GROUP; i++) {
-        uint64_t offset = values[i] - plan.base;
-        if (offset >> plan.width == 0)
-            continue;
-        bytes_put_unsigned(exceptions->bytes, i - exceptions->next_position);
-        bytes_put_signed(exceptions->bytes, (int64_t)offset);
-        exceptions->next_position = i + 1;
-        exceptions->count++;
-        values[i] = plan.base;
-    }
+static __attribute__((noinline)) void add_exception(Exceptions *exceptions, size_t position,
+                                                    uint64_t offset) {
+    bytes_put_unsigned(exceptions->bytes, position - exceptions->next_position);
+    bytes_put_signed(exceptions->bytes, (int64_t)offset);
+    exceptions->next_position = position + 1;
+    exceptions->count++;
 }
 
-static inline void pack_group(uint8_t *out, const uint64_t *group, Plan plan) {
-    uint64_t word = 0;
-    if (plan.width <= 64 / GROUP) {
-#pragma GCC unroll 8
-        for (unsigned i = 0; i < GROUP; i++)
-            word |= (group[i] - plan.base) << (i * plan.width);
-        memcpy(out, &word, sizeof word);
-        return;
+/* Gives each value's offset from the base, or 0 where that is too wide. Returns a flag for each of those. */
+static inline uint64_t take_offsets(const uint64_t *restrict values, uint64_t *restrict offsets, Plan plan) {
+    const uint64_t largest = (UINT64_C(1) << plan.width) - 1;
+    uint64_t too_wide = 0;
+    for (uint64_t i = 0; i < STRETCH; i++) {
+        uint64_t offset = values[i] - plan.base;
+        too_wide |= (uint64_t)(offset > largest) << i;
+        offsets[i] = offset > largest ? 0 : offset;
     }
-    for (unsigned i = 0, bits = 0; i < GROUP; i++) {
-        word |= (group[i] - plan.base) << bits;
+    return too_wide;
+}
+
+/* Makes each offset a byte, and then closes the spaces within pairs, fours and eights of them. */
+static inline void pack_narrow(uint8_t *out, const uint64_t *offsets, unsigned width) {
+    union {
+        uint8_t bytes[STRETCH];
+        uint64_t groups[STRETCH / GROUP];
+    } packed;
+    for (int i = 0; i < STRETCH; i++)
+        packed.bytes[i] = (uint8_t)offsets[i];
+    const uint64_t even_bytes = UINT64_C(0x00ff00ff00ff00ff);
+    const uint64_t even_pairs = UINT64_C(0x0000ffff0000ffff);
+    for (int i = 0; i < STRETCH / GROUP; i++) {
+        uint64_t bits = packed.groups[i];
+        bits = (bits & even_bytes) | (bits >> 8 & even_bytes) << width;
+        bits = (bits & even_pairs) | (bits >> 16 & even_pairs) << 2 * width;
+        packed.groups[i] = (bits & UINT32_MAX) | (bits >> 32) << 4 * width;
+    }
+    for (size_t i = 0; i < STRETCH / GROUP; i++)
+        memcpy(out + i * width, &packed.groups[i], sizeof *packed.groups);
+}
+
+static inline void pack_wide(uint8_t *out, const uint64_t *offsets, size_t count, unsigned width) {
+    uint64_t word = 0;
+    for (size_t i = 0, bits = 0; i < count; i++) {
+        word |= offsets[i] << bits;
         memcpy(out, &word, sizeof word);
-        bits += plan.width;
+        bits += width;
         out += bits / 8;
         word >>= bits & ~7U;
         bits &= 7;
     }
 }
 
-VECTOR_CLONES static void pack(uint8_t *out, uint64_t *values, size_t count, Plan plan,
+/* Joins neighbours into values twice as wide, which halves the work of pack_wide. */
+static inline void join_pairs(const uint64_t *restrict offsets, uint64_t *restrict pairs, unsigned width) {
+    for (size_t i = 0; i < STRETCH / 2; i++)
+        pairs[i] = offsets[2 * i] | offsets[2 * i + 1] << width;
+}
+
+/* Writes whole stretches, so `out` needs room for one more. */
+VECTOR_CLONES static void pack(uint8_t *out, const uint64_t *values, size_t count, Plan plan,
                                Exceptions *exceptions) {
-    for (size_t first = 0; first < count; first += GROUP, out += plan.width) {
-        uint64_t all = 0;
-#pragma GCC unroll 8
-        for (size_t i = first; i < first + GROUP; i++)
-            all |= values[i] - plan.base;
-        if (G_UNLIKELY(all >> plan.width))
-            move_exceptions(exceptions, values, first, plan);
-        pack_group(out, values + first, plan);
+    uint64_t last[STRETCH];
+    uint64_t offsets[STRETCH];
+    uint64_t pairs[STRETCH / 2];
+    for (size_t first = 0; first < count; first += STRETCH, out += (size_t)plan.width * (STRETCH / GROUP)) {
+        const uint64_t *stretch = values + first;
+        if (count - first < STRETCH) {
+            for (size_t i = 0; i < STRETCH; i++)
+                last[i] = plan.base;
+            stretch = memcpy(last, stretch, (count - first) * sizeof *last);
+        }
+        for (uint64_t too_wide = take_offsets(stretch, offsets, plan); too_wide;) {
+            size_t i = take_flag(&too_wide);
+            add_exception(exceptions, first + i, stretch[i] - plan.base);
+        }
+        if (plan.width > MAX_PACKED_WIDTH / 2) {
+            pack_wide(out, offsets, STRETCH, plan.width);
+        } else if (plan.width > 64 / GROUP) {
+            join_pairs(offsets, pairs, plan.width);
+            pack_wide(out, pairs, STRETCH / 2, 2 * plan.width);
+        } else if (plan.width > 0) {
+            pack_narrow(out, offsets, plan.width);
+        }
     }
+}
+
+/* Leaves the first value as it is. */
+VECTOR_CLONES static void take_differences(uint64_t *values, size_t count) {
+    for (; count > 4; count -= 4)
+        *(Words4 *)&values[count - 4] -= *(const Words4 *)&values[count - 5];
+    for (; count > 1; count--)
+        values[count - 1] -= values[count - 2];
 }
 
 void column_put(Bytes *out, uint64_t *values, size_t count, ColumnShape shape, Bytes *scratch) {
@@ -126,8 +187,7 @@ void column_put(Bytes *out, uint64_t *values, size_t count, ColumnShape shape, B
             plan = trend;
             flags = FLAG_DIFFERENCES;
             origin = values[0] - plan.base;
-            for (size_t i = count - 1; i > 0; i--)
-                values[i] -= values[i - 1];
+            take_differences(values, count);
             values[0] = plan.base;
         }
     }
@@ -142,10 +202,8 @@ void column_put(Bytes *out, uint64_t *values, size_t count, ColumnShape shape, B
     if (plan.width == 64) {
         bytes_put(out, values, count * sizeof *values);
     } else {
-        for (size_t i = count; i % GROUP != 0; i++)
-            values[i] = plan.base;
         size_t size = (count * plan.width + 7) / 8;
-        pack(bytes_reserve(out, size), values, count, plan, &exceptions);
+        pack(bytes_reserve(out, size + STRETCH * sizeof *values), values, count, plan, &exceptions);
         out->size += size;
     }
     out->data[header_at] =

@@ -4,7 +4,7 @@
 
 #include "store/bytes.h"
 
-/* Both functions may overwrite this many values past the end of a column. */
+/* column_read may overwrite this many values past the end of a column. */
 enum {
     COLUMN_PADDING = 8
 };

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from suite import collecting, probes
+from suite import collecting, document, probes, programs, reading
 from suite.comparison import Comparison
 from suite.figures import Results, as_text
 from suite.harness import CORES, ROOT, Failure, Harness
@@ -24,6 +24,11 @@ BENCHMARKS: dict[str, Callable[[Comparison], None]] = {
     "collector": collecting.collector,
     "both-cores": collecting.both_cores,
     "file": collecting.file_size,
+    "profile": reading.profile,
+    "switches": reading.switches,
+    "report": reading.report,
+    "programs": programs.programs,
+    "startup": programs.startup,
 }
 
 
@@ -35,7 +40,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, default=ROOT / "build", metavar="DIR", help="Weft's build tree")
     parser.add_argument("--quick", action="store_true", help="shorter and fewer runs, for tuning")
     parser.add_argument("--no-peers", action="store_true", help="measure Weft alone")
-    arguments = parser.parse_args()
+    parser.add_argument("--document", action="store_true", help="write the results to docs/performance.md")
+    arguments = parser.parse_intermixed_args()
     for name in arguments.names:
         if name not in BENCHMARKS:
             parser.error(f"there is no benchmark '{name}'; choose from {', '.join(BENCHMARKS)}")
@@ -63,8 +69,11 @@ def main() -> int:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
     with ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="weft-bench-")))
-        harness = Harness(arguments.build.resolve(), scratch, arguments.quick, not arguments.no_peers, cleanup)
+        harness = Harness(arguments.build.resolve(), scratch, cleanup, quick=arguments.quick,
+                          use_peers=not arguments.no_peers)
         results = {name: run_benchmark(harness, name) for name in arguments.names or BENCHMARKS}
+        if arguments.document:
+            document.update(harness, results)
     return int(any(result.failed for result in results.values()))
 
 

@@ -38,7 +38,7 @@ class Comparison:
         found = []
         for peer in (kind(self.harness) for kind in peers if self.harness.use_peers):
             if lacking := peer.lacks():
-                self.remark(f"Skipped {peer.name}: install {lacking}.")
+                self.remark(f"Skipped {peer.name}: {lacking}.")
             else:
                 found.append(peer)
         return found
@@ -64,7 +64,8 @@ class Comparison:
     def add(self, what: str, tool: str, text: str, target: Target | None = None,
             clock_reads: float | None = None) -> None:
         """Targets are Weft's: one that is given with another tool's figure is left out."""
-        self.results.figures.append(Figure(what, tool, text, clock_reads, target if tool == Weft.name else None))
+        own_target = target if tool == Weft.name else None
+        self.results.figures.append(Figure(what, tool, text, clock_reads, own_target))
 
     def add_times(self, what: str, rounds: Rounds, times_ns: dict[str, float],
                   target: Target | None = None, most_reads: float | None = None) -> None:

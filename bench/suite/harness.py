@@ -13,6 +13,7 @@ from typing import TypeVar
 ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "bench" / "workloads"
 MILLION = 1_000_000
+BILLION = 1_000_000_000
 CORES = 2
 
 Word = str | int | Path
@@ -42,13 +43,13 @@ def size_of(path: Path) -> int:
     return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
 
 
-@dataclass
+@dataclass(eq=False)
 class Harness:
     build: Path
     scratch: Path
+    cleanup: ExitStack
     quick: bool
     use_peers: bool
-    cleanup: ExitStack
     built: dict[str, Path] = field(default_factory=dict)
 
     @property
@@ -69,9 +70,12 @@ class Harness:
             raise Failure(f"`{' '.join(words)}` ended with status {done.returncode}:\n{done.stderr.strip()}")
         return done.stdout
 
-    def measure(self, *command: Word, env: Mapping[str, str] | None = None) -> Measured:
+    def measure(self, *command: Word, env: Mapping[str, str] | None = None,
+                inside: Sequence[Word] = ()) -> Measured:
+        """`inside` is a command that starts the measurement, and is not part of it."""
         result = self.scratch / "measured.json"
-        output = self.run(self.compile("measure", WORKLOADS / "measure.c"), result, *command, env=env)
+        measure = self.compile("measure", WORKLOADS / "measure.c")
+        output = self.run(*inside, measure, result, *command, env=env)
         return Measured(output, **json.loads(result.read_text()))
 
     def once(self, name: str, make: Callable[[Path], object]) -> Path:

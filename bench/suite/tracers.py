@@ -1,6 +1,7 @@
 """What a tracer must do to be measured, and the two that always are: Weft, and none at all."""
 
 import json
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,6 +35,8 @@ class Run:
 
 class Tracer:
     name: str
+    # The commands and files that it needs, each with its Debian package.
+    needs: Mapping[str, str] = {}
     # Slow tracers, and those with a fixed buffer, run shorter loops.
     most_events: int | None = None
 
@@ -41,8 +44,10 @@ class Tracer:
         self.harness = harness
 
     def lacks(self) -> str | None:
-        """What has to be installed before this tracer can run."""
-        return None
+        """Why this tracer cannot run here, if so."""
+        missing = [package for need, package in self.needs.items()
+                   if not (Path(need).exists() if need.startswith("/") else shutil.which(need))]
+        return f"install {' and '.join(missing)}" if missing else None
 
     def program(self) -> Path:
         return self.harness.workload("plain", "none.h")

@@ -8,6 +8,7 @@
  *   probes_open(directory, threads), probes_enter(thread), probes_close()    if it defines PROBES_NEED_SETUP
  */
 #include "fib.h"
+#include "irregular.h"
 #include "wire/clock.h"
 
 #include <err.h>
@@ -19,26 +20,16 @@
 
 enum {
     MOST_THREADS = 16,
-    REGIONS = 16,
-    LONGEST_WORK = 64,
     DEEPEST_NESTING = 32,
     FIB_ARGUMENT = 20,
     HISTOGRAM_TICKS = 1 << 16
 };
-
-#ifndef PROBES
-#define PROBES "probes/none.h"
-#endif
-#include PROBES
 
 #ifndef PROBES_NEED_SETUP
 #define probes_open(directory, threads) ((void)0)
 #define probes_enter(thread) ((void)0)
 #define probes_close() ((void)0)
 #endif
-
-/* Keeps the compiler from merging probes, or hoisting their tests out of a loop. */
-#define BARRIER() __asm__ volatile("" ::: "memory")
 
 /* A loop emits about `events` events, and returns exactly how many. */
 typedef uint64_t Loop(uint64_t events);
@@ -120,45 +111,9 @@ static uint64_t lock_loop(uint64_t events) {
     return events;
 }
 
-/* Knuth's 64-bit linear congruential generator, whose high bits are the good ones. */
-static inline uint32_t next_random(uint64_t *state) {
-    *state = *state * 6364136223846793005U + 1442695040888963407U;
-    return (uint32_t)(*state >> 32);
-}
-
-static inline void short_work(uint32_t random) {
-    for (uint32_t left = 1 + random % LONGEST_WORK; left > 0; left--)
-        BARRIER();
-}
-
-#define BEGIN_CASE(region) \
-    case region: \
-        PROBE_BEGIN(region); \
-        break
-#define BEGIN_CASES(a, b, c, d) \
-    BEGIN_CASE(a); \
-    BEGIN_CASE(b); \
-    BEGIN_CASE(c); \
-    BEGIN_CASE(d)
-
-static inline void begin_any(uint32_t random) {
-    switch (random % REGIONS) {
-        BEGIN_CASES(0, 1, 2, 3);
-        BEGIN_CASES(4, 5, 6, 7);
-        BEGIN_CASES(8, 9, 10, 11);
-        BEGIN_CASES(12, 13, 14, 15);
-    }
-}
-
 static uint64_t irregular_loop(uint64_t events) {
     uint64_t state = 1;
-    for (uint64_t i = 0; i < events; i += 2) {
-        uint32_t random = next_random(&state);
-        begin_any(random >> 24);
-        short_work(random >> 8);
-        PROBE_END();
-    }
-    return events;
+    return irregular_work(&state, events);
 }
 
 /* A random walk over the depths, which ends at the top. */

@@ -1,0 +1,10 @@
+# A real build for `make -j` to run: the part of Weft that needs only libc. ROOT is the top of the source tree.
+SOURCES := $(wildcard $(ROOT)/src/interpose/*.c $(ROOT)/src/probe/port/linux/*.c)
+OBJECTS := $(SOURCES:$(ROOT)/src/%.c=objects/%.o)
+
+recorder.a: $(OBJECTS)
+	$(AR) rcD $@ $^
+
+objects/%.o: $(ROOT)/src/%.c
+	mkdir -p $(@D)
+	$(CC) -O2 -w -D_GNU_SOURCE -I$(ROOT)/src -I$(ROOT)/include -c $< -o $@

@@ -12,10 +12,9 @@ from .figures import Results, as_markdown, markdown_table
 from .harness import ROOT, Failure, Harness
 
 DOCUMENT = ROOT / "docs" / "performance.md"
-PACKAGES = ["gcc", "libc6", "liblttng-ust-dev", "lttng-tools", "babeltrace2", "python3-barectf",
+PACKAGES = ["libc6", "liblttng-ust-dev", "lttng-tools", "babeltrace2", "python3-barectf",
             "libotf2-trace-dev", "uftrace", "eztrace", "pigz", "xz-utils", "zstd", "make"]
 BLOCK = re.compile(r"<!-- figures: (\S+) -->\n(.*?)<!-- end -->", re.DOTALL)
-MISSED_ROW = re.compile(r"^\| " + r"(.*?) \| " * 5 + "MISSED", re.MULTILINE)
 
 
 def machine() -> str:
@@ -30,23 +29,30 @@ def machine() -> str:
 
 
 def versions(harness: Harness) -> str:
-    found = []
+    found = [f"cc {harness.run('cc', '-dumpfullversion', '-dumpversion').strip()}"]
     for package in PACKAGES:
         with suppress(Failure):
             version = harness.run("dpkg-query", "--show", "--showformat=${source:Upstream-Version}", package)
             found += [f"{package} {version}"] if version else []
-    return f"Packages: {', '.join(found)}."
+    return f"Versions: {', '.join(found)}."
+
+
+def table_rows(block: str) -> list[dict[str, str]]:
+    lines = [re.split(r" *\| *", line) for line in block.splitlines() if line.startswith("|")]
+    return [dict(zip(lines[0], cells)) for cells in lines[2:]]
 
 
 def misses(text: str) -> str:
     """Reads the page's own tables, since a run may have renewed only some of them."""
     rows = []
     for name, block in BLOCK.findall(text):
-        for what, _, figure, reads, target in MISSED_ROW.findall(block):
-            rows.append([name, what, f"{figure}, {reads} clock reads" if reads else figure, target])
+        for row in table_rows(block):
+            if row.get("verdict", "").startswith("MISSED"):
+                reads = f", {row['clock reads']} clock reads" if row.get("clock reads") else ""
+                rows.append([name, row["what"], row["figure"] + reads, row["target"]])
     if not rows:
         return "The tables below show no missed target."
-    return markdown_table(["benchmark", "what", "figure", "target"], rows)
+    return markdown_table(["benchmark", "what", "figure", "target"], *rows)
 
 
 def replace(text: str, blocks: Mapping[str, str]) -> str:

@@ -15,6 +15,11 @@ def number(value: float) -> str:
 class Target:
     text: str
     met: bool
+    is_certain: bool = True
+
+    @property
+    def verdict(self) -> str:
+        return ("met" if self.met else "MISSED") + ("" if self.is_certain else ", uncertain")
 
 
 def at_most(value: float, limit: float, unit: str) -> Target:
@@ -35,7 +40,7 @@ class Figure:
 
     def cells(self) -> list[str]:
         reads = "" if self.clock_reads is None else number(self.clock_reads)
-        verdict = [self.target.text, "met" if self.target.met else "MISSED"] if self.target else ["", ""]
+        verdict = [self.target.text, self.target.verdict] if self.target else ["", ""]
         return [self.what, self.tool, self.text, reads, *verdict]
 
 
@@ -51,10 +56,11 @@ class Results:
     remarks: list[str] = field(default_factory=list)
     failed: bool = False
 
-    def rows(self) -> list[list[str]]:
-        """The figures, with those of one kind together."""
+    def table(self) -> list[Sequence[str]]:
+        """The headings and the figures, with those of one kind together and no empty column."""
         kinds = list(dict.fromkeys(figure.what for figure in self.figures))
-        return [figure.cells() for figure in sorted(self.figures, key=lambda f: kinds.index(f.what))]
+        rows = [figure.cells() for figure in sorted(self.figures, key=lambda f: kinds.index(f.what))]
+        return list(zip(*(column for column in zip(HEADINGS, *rows) if any(column[1:]))))
 
     def footnotes(self) -> list[str]:
         if not self.clock_ns:
@@ -64,16 +70,16 @@ class Results:
 
 
 def as_text(results: Results) -> str:
-    rows = [HEADINGS, *results.rows()] if results.figures else []
+    rows = results.table()
     widths = [max(map(len, column)) for column in zip(*rows)]
     lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
     return "\n".join(f"  {line}" for line in [*lines, *results.footnotes()])
 
 
-def markdown_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def markdown_table(headings: Sequence[str], *rows: Sequence[str]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [headings, ["---"] * len(headings), *rows])
 
 
 def as_markdown(results: Results) -> str:
-    table = [markdown_table(HEADINGS, results.rows())] if results.figures else []
+    table = [markdown_table(*results.table())] if results.figures else []
     return "\n\n".join([*table, " ".join(results.footnotes())])

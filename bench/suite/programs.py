@@ -83,9 +83,8 @@ def compare(bench: Comparison, name: str, program: Program) -> None:
     low, mean, high = slowdown(pairs)
     seconds = median(untraced for untraced, _ in pairs) / BILLION
     bench.add(f"{name}, {number(seconds)} s", Weft.name, f"{mean:+.1%} ({low:+.1%} to {high:+.1%})",
-              Target(f"at most {MOST_SLOWDOWN:.0%} slower, identical output", mean <= MOST_SLOWDOWN))
-    if low <= MOST_SLOWDOWN < high:
-        bench.remark(f"The interval of {name} includes the limit, so its verdict is not certain.")
+              Target(f"at most {MOST_SLOWDOWN:.0%} slower, identical output", mean <= MOST_SLOWDOWN,
+                     is_certain=not low <= MOST_SLOWDOWN < high))
 
 
 def programs(bench: Comparison) -> None:

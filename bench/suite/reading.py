@@ -16,8 +16,8 @@ from .tracers import Job, Weft
 
 OTF2_READER = "OTF2 C reader"
 
-# A few turns of the relay find their semaphore free, so it takes more turns than the waits it must yield.
-SPARE_TURNS = 1.02
+# The relay cannot be sure that it blocked, so it aims a little above the waits that it must yield.
+SPARE_WAITS = 1.002
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def relay_trace(harness: Harness, waits: int, events: int) -> Iterator[tuple[Pat
     weft = Weft(harness)
     trace = harness.scratch / "relay.weft"
     try:
-        recorded = weft.execute([relay, int(waits * SPARE_TURNS), events // waits], trace)
+        recorded = weft.execute([relay, int(waits * SPARE_WAITS), events // waits], trace)
         if (found := weft.count(trace)) < events:
             raise Failure(f"the trace holds {found:,} of {events:,} events")
         yield trace, json.loads(recorded.output)["switches"]

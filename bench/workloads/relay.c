@@ -1,8 +1,8 @@
-/* relay TURNS EVENTS: makes traces that are rich in waits and context switches.
+/* relay WAITS EVENTS: makes traces that are rich in waits and context switches.
  *
  * On each core, two threads take turns at irregular work, and wait for each other on semaphores. Together the
- * threads take TURNS turns, of EVENTS region events each. A pair shares a core because waking an idle core
- * takes many times as long. Prints the kernel's count of context switches as JSON. */
+ * threads wait WAITS times, and each turn is EVENTS region events. A pair shares a core because waking an
+ * idle core takes many times as long. Prints the kernel's count of context switches as JSON. */
 #include "irregular.h"
 
 #include <err.h>
@@ -22,9 +22,9 @@ typedef struct Runner {
     pthread_t thread;
     struct Runner *partner;
     int cpu;
+    int64_t waits_left; /* of the pair, handed on with the turn */
 } Runner;
 
-static uint64_t turns_each;
 static uint64_t events_a_turn;
 
 static void settle_on(int cpu) {
@@ -41,9 +41,13 @@ static void *run(void *context) {
     Runner *runner = context;
     uint64_t state = 1;
     settle_on(runner->cpu);
-    for (uint64_t i = 0; i < turns_each; i++) {
+    for (int64_t left = 1; left > 0;) {
+        /* A thread that was preempted may find its turn already there, which is no wait. */
+        int has_turn;
+        sem_getvalue(&runner->turn, &has_turn);
         sem_wait(&runner->turn);
         irregular_work(&state, events_a_turn);
+        left = runner->partner->waits_left = runner->waits_left - !has_turn;
         sem_post(&runner->partner->turn);
     }
     return NULL;
@@ -61,8 +65,8 @@ static int next_cpu(int cpu) {
 
 int main(int argc, char **argv) {
     if (argc != 3)
-        errx(2, "usage: relay TURNS EVENTS");
-    turns_each = strtoull(argv[1], NULL, 10) / THREADS;
+        errx(2, "usage: relay WAITS EVENTS");
+    int64_t waits_a_pair = strtoll(argv[1], NULL, 10) / (THREADS / 2);
     events_a_turn = strtoull(argv[2], NULL, 10);
 
     Runner runners[THREADS];
@@ -70,7 +74,7 @@ int main(int argc, char **argv) {
         int goes_first = i % 2 == 0;
         if (goes_first)
             cpu = next_cpu(cpu);
-        runners[i] = (Runner){.partner = &runners[i ^ 1], .cpu = cpu};
+        runners[i] = (Runner){.partner = &runners[i ^ 1], .cpu = cpu, .waits_left = waits_a_pair};
         sem_init(&runners[i].turn, 0, (unsigned)goes_first);
     }
     for (int i = 0; i < THREADS; i++) {

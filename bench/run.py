@@ -37,7 +37,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"benchmarks:\n{listing}",
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="BENCHMARK", help="those to run; all by default")
-    parser.add_argument("--build", type=Path, default=ROOT / "build", metavar="DIR", help="Weft's build tree")
+    parser.add_argument("--build", type=Path, default=os.environ.get("WEFT_BUILD", ROOT / "build"),
+                        metavar="DIR", help="Weft's build tree")
     parser.add_argument("--quick", action="store_true", help="shorter and fewer runs, for tuning")
     parser.add_argument("--no-peers", action="store_true", help="measure Weft alone")
     parser.add_argument("--document", action="store_true", help="write the results to docs/performance.md")

@@ -19,9 +19,11 @@ extern "C" {
 #define WEFT_SCOPE(name) WEFT_SCOPE_(name, WEFT_JOIN_(weft_scope_, __COUNTER__))
 
 /* A region with explicit ends. WEFT_NEXT ends one and begins another on a single read of the clock. */
-#define WEFT_BEGIN(name) WEFT_PROBE_(name, begin(&weft_site_))
-#define WEFT_NEXT(name) WEFT_PROBE_(name, next(&weft_site_))
-#define WEFT_END() WEFT_CALL_(end(WEFT_NULL_))
+#define WEFT_BEGIN(name) \
+    WEFT_PROBE_UNLESS_(weft_count_begin_(&weft_counting, &weft_site_), name, begin(&weft_site_))
+#define WEFT_NEXT(name) \
+    WEFT_PROBE_UNLESS_(weft_count_next_(&weft_counting, &weft_site_), name, next(&weft_site_))
+#define WEFT_END() WEFT_CALL_UNLESS_(weft_count_end_(&weft_counting), end(WEFT_NULL_))
 
 /* A printf-style line with up to 12 arguments, formatted when the trace is read. Each %s is copied, up to
  * 255 bytes, and 900 bytes for all the strings of one note. */
@@ -29,7 +31,8 @@ extern "C" {
 
 /* The new value of a named quantity, integer or floating-point. */
 #define WEFT_COUNTER(name, value) \
-    WEFT_PROBE_(name, counter(&weft_site_, WEFT_WORD_(value), WEFT_IS_REAL_(value)))
+    WEFT_PROBE_UNLESS_(weft_count_instant_(&weft_counting), name, \
+                       counter(&weft_site_, WEFT_WORD_(value), WEFT_IS_REAL_(value)))
 
 /* A message on a transport of your own. A send is matched to the receive with its channel and id. */
 #define WEFT_SEND(channel, id, bytes) \
@@ -70,6 +73,15 @@ struct weft_site {
     uint64_t line;
 };
 
+/* A thread's events that are only counted. The counting is inline, since it stands for the untraced program.
+ */
+#define WEFT_COUNTED_DEPTH_ 16
+struct weft_counting {
+    int32_t left;   /* events still to count */
+    uint32_t depth; /* open spans that were not recorded */
+    void *open[WEFT_COUNTED_DEPTH_];
+};
+
 /* Members are only ever appended, so that a program runs under any later recorder. */
 struct weft_probes {
     void (*begin)(struct weft_site *site);
@@ -90,6 +102,7 @@ struct weft_probes {
     void (*param)(const char *name, double value);
     void (*thread_name)(const char *name);
     void (*object_name)(const volatile void *object, const char *name);
+    void (*adopt_counting)(struct weft_counting *counting);
 };
 
 #ifdef __cplusplus
@@ -101,8 +114,8 @@ struct weft_probes {
 #ifdef WEFT_DISABLE
 /* The dead branch keeps arguments type-checked and counted as used. */
 #define WEFT_RECORDER_ ((const struct weft_probes *)WEFT_NULL_)
-#define WEFT_CALL_(call) ((void)sizeof((WEFT_RECORDER_->call, 0)))
-#define WEFT_PROBE_(name, call) \
+#define WEFT_CALL_UNLESS_(counted, call) ((void)sizeof((WEFT_RECORDER_->call, 0)))
+#define WEFT_PROBE_UNLESS_(counted, name, call) \
     do { \
         struct weft_site weft_site_; \
         WEFT_CALL_(call); \
@@ -112,15 +125,17 @@ struct weft_probes {
 #else
 /* Null outside a recording. */
 extern __attribute__((visibility("default"))) const struct weft_probes *weft_recorder;
+extern __attribute__((visibility("default"),
+                      tls_model("initial-exec"))) __thread struct weft_counting weft_counting;
 
 #define WEFT_RECORDING_ __builtin_expect(weft_recorder != WEFT_NULL_, 0)
 #define WEFT_SITE_(variable, name) \
     static struct weft_site variable = {0, "" name, __FILE__, __func__, __LINE__}
-#define WEFT_CALL_(call) (WEFT_RECORDING_ ? weft_recorder->call : (void)0)
-#define WEFT_PROBE_(name, call) \
+#define WEFT_CALL_UNLESS_(counted, call) (WEFT_RECORDING_ && !(counted) ? weft_recorder->call : (void)0)
+#define WEFT_PROBE_UNLESS_(counted, name, call) \
     do { \
         WEFT_SITE_(weft_site_, name); \
-        WEFT_CALL_(call); \
+        WEFT_CALL_UNLESS_(counted, call); \
     } while (0)
 #define WEFT_SCOPE_(name, variable) \
     WEFT_SITE_(WEFT_JOIN_(variable, _site), name); \
@@ -130,7 +145,7 @@ extern __attribute__((visibility("default"))) const struct weft_probes *weft_rec
     do { \
         WEFT_SITE_(weft_site_, format); \
         (void)sizeof(weft_check_format_(__VA_ARGS__)); \
-        if (WEFT_RECORDING_) { \
+        if (WEFT_RECORDING_ && !weft_count_instant_(&weft_counting)) { \
             const uint64_t weft_args_[] = { \
                 WEFT_JOIN_(WEFT_WORDS_, WEFT_COUNT_(__VA_ARGS__))(__VA_ARGS__) 0}; \
             weft_recorder->note(&weft_site_, weft_args_, WEFT_COUNT_(__VA_ARGS__)); \
@@ -138,18 +153,48 @@ extern __attribute__((visibility("default"))) const struct weft_probes *weft_rec
     } while (0)
 #endif
 
+#define WEFT_CALL_(call) WEFT_CALL_UNLESS_(0, call)
+#define WEFT_PROBE_(name, call) WEFT_PROBE_UNLESS_(0, name, call)
 #define WEFT_INLINE_ static inline __attribute__((always_inline, no_instrument_function, unused))
+
+/* Each of these says whether it counted the event. */
+WEFT_INLINE_ int weft_count_begin_(struct weft_counting *counting, void *what) {
+    if (counting->left <= 0 || counting->depth >= WEFT_COUNTED_DEPTH_)
+        return 0;
+    counting->left -= 2;
+    counting->open[counting->depth++] = what;
+    return 1;
+}
+
+WEFT_INLINE_ int weft_count_end_(struct weft_counting *counting) {
+    if (counting->depth == 0)
+        return 0;
+    counting->depth--;
+    return 1;
+}
+
+WEFT_INLINE_ int weft_count_next_(struct weft_counting *counting, void *what) {
+    return counting->left > 0 && weft_count_end_(counting) && weft_count_begin_(counting, what);
+}
+
+WEFT_INLINE_ int weft_count_instant_(struct weft_counting *counting) {
+    if (counting->left <= 0)
+        return 0;
+    counting->left--;
+    return 1;
+}
 
 #ifndef WEFT_DISABLE
 WEFT_INLINE_ struct weft_site *weft_scope_begin_(struct weft_site *site) {
     if (!WEFT_RECORDING_)
         return WEFT_NULL_;
-    weft_recorder->begin(site);
+    if (!weft_count_begin_(&weft_counting, site))
+        weft_recorder->begin(site);
     return site;
 }
 
 WEFT_INLINE_ void weft_scope_end_(struct weft_site *const *site) {
-    if (*site)
+    if (*site && !weft_count_end_(&weft_counting))
         weft_recorder->end(*site);
 }
 #endif

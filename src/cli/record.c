@@ -19,6 +19,8 @@ static gboolean quiet;
 static gboolean wait_for_descendants;
 static FunctionFilter functions;
 static int depth;
+static gboolean calibrate;
+static char *budget;
 static char *buffers;
 static gboolean system_clock;
 
@@ -34,6 +36,11 @@ static const GOptionEntry options[] = {
      "Leave out the instrumented functions that match; may be repeated", "PATTERN"},
     {"depth", 0, 0, G_OPTION_ARG_INT, &depth, "Leave out functions inside more than N - 1 recorded ones",
      "N"},
+    {"calibrate", 0, 0, G_OPTION_ARG_NONE, &calibrate,
+     "Measure what probes cost in place, with short stretches that only count events", NULL},
+    {"budget", 0, 0, G_OPTION_ARG_FILENAME, &budget,
+     "Only count the busiest probes, so that the rest take this share of a thread's time, such as 2%",
+     "SHARE"},
     {"buffers", 0, 0, G_OPTION_ARG_FILENAME, &buffers,
      "The most memory for events on their way to the file (72M)", "SIZE"},
     {"system-clock", 0, 0, G_OPTION_ARG_NONE, &system_clock,
@@ -45,6 +52,11 @@ static gboolean read_options(char **args, RecordingOptions *recording, GError **
     int64_t buffer_bytes = DEFAULT_BUFFER_BYTES;
     if (!*args)
         return fail_usage(error, "name a command to trace: weft record -- COMMAND [ARGUMENT...]");
+    double budget_share = 0;
+    if (budget && !share_parse(budget, &budget_share, error))
+        return FALSE;
+    if (budget && calibrate)
+        return fail_usage(error, "--calibrate compares counting with timing, so it cannot go with --budget");
     if (depth < 0)
         return fail_usage(error, "--depth cannot be negative");
     if (buffers && !bytes_parse(buffers, &buffer_bytes, error))
@@ -55,6 +67,8 @@ static gboolean read_options(char **args, RecordingOptions *recording, GError **
                                     .output = output,
                                     .wait_for_descendants = wait_for_descendants,
                                     .system_clock = system_clock,
+                                    .calibrate = calibrate,
+                                    .budget = budget_share,
                                     .buffer_bytes = (uint32_t)buffer_bytes,
                                     .function_depth = (uint32_t)depth,
                                     .functions = functions};

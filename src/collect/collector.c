@@ -36,6 +36,11 @@ Collector *collector_new(Pool *pool, Sink *sink, Timebase timebase) {
     return collector;
 }
 
+void collector_keep_budget(Collector *collector, double events_per_ns) {
+    collector->budget_events_per_ns = events_per_ns;
+    pool_settings(collector->pool)->keep_tallies = true;
+}
+
 void collector_work(Collector *collector) {
     pool_sleep(collector->pool, collector->next_checkpoint_ns - timebase_pair(&collector->timebase).ns);
     read_clock(collector, false);

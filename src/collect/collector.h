@@ -10,6 +10,9 @@ typedef struct Collector Collector;
 
 Collector *collector_new(Pool *pool, Sink *sink, Timebase timebase);
 
+/* Holds each thread's regions, functions, notes and counters to this rate, by counting the busiest only. */
+void collector_keep_budget(Collector *collector, double events_per_ns);
+
 /* Sleeps until there is something to do, at most until the next checkpoint, and does it. */
 void collector_work(Collector *collector);
 

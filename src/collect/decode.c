@@ -1,5 +1,6 @@
 #include "collect/traced.h"
 
+#include "collect/budget.h"
 #include "model/clones.h"
 #include "wire/clock.h"
 
@@ -27,6 +28,8 @@ static void flush_batch(Collector *collector, TracedThread *thread) {
                         collector->batch_count};
     collector->batch_count = 0;
     collector->batch_arg_count = 0;
+    if (thread->budget)
+        budget_observe(thread->budget, &batch);
     collector->sink->events(collector->sink, traced_track(thread), &batch);
 }
 

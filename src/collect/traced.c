@@ -1,5 +1,6 @@
 #include "collect/traced.h"
 
+#include "collect/budget.h"
 #include "collect/pids.h"
 
 enum {
@@ -72,7 +73,7 @@ static TracedThread *thread_for(Collector *collector, const WireChunk *header) {
                                   .cpu_ns = -1,
                                   .rank = -1},
                        .link = {.data = thread}};
-    if (header->late)
+    if (header->late && header->stream < STREAM_COUNT)
         thread->streams[header->stream].next_sequence = header->sequence;
     g_hash_table_insert(collector->threads, GUINT_TO_POINTER(thread->wire_id), thread);
     g_queue_push_tail_link(&thread->process->threads, &thread->link);
@@ -89,10 +90,13 @@ void traced_admit_chunks(Collector *collector) {
                             .pid = shared->pid,
                             .tid = shared->tid,
                             .pid_namespace = shared->pid_namespace,
-                            .stream = shared->stream % STREAM_COUNT,
+                            .stream = shared->stream % (STREAM_TALLIES + 1),
                             .late = shared->late};
         TracedThread *thread = thread_for(collector, &header);
-        streams_add(thread, header.stream, pooled);
+        if (header.stream == STREAM_TALLIES)
+            budget_attach(collector, thread, pooled);
+        else
+            streams_add(thread, header.stream, pooled);
         if (!thread->waiting_link.data) {
             thread->waiting_link.data = thread;
             g_queue_push_tail_link(&collector->waiting, &thread->waiting_link);
@@ -113,6 +117,8 @@ void traced_record_thread(Collector *collector, TracedThread *thread) {
 static void forget_thread(Collector *collector, TracedThread *thread) {
     stop_waiting(collector, thread);
     streams_release(collector, thread);
+    if (thread->budget)
+        budget_release(collector, thread);
     if (thread->process->execing == thread)
         thread->process->execing = NULL;
     g_hash_table_remove(collector->threads, GUINT_TO_POINTER(thread->wire_id));
@@ -194,6 +200,8 @@ static void drain_thread(Collector *collector, TracedThread *thread) {
     if (thread->record.id == 0)
         introduce(collector, thread);
     streams_drain(collector, thread);
+    if (thread->budget)
+        budget_review(collector, thread);
     thread->process->last_ticks = MAX(thread->process->last_ticks, thread->last_ticks);
 }
 

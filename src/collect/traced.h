@@ -21,6 +21,7 @@ enum {
 #define SITE_NOT_DESCRIBED UINT32_MAX
 
 typedef struct TracedThread TracedThread;
+typedef struct ThreadBudget ThreadBudget;
 
 typedef struct Chunk {
     PoolChunk pooled;
@@ -60,6 +61,7 @@ struct TracedThread {
     char *name;
     bool continued; /* from the program that ran before an exec */
     Stream streams[STREAM_COUNT];
+    ThreadBudget *budget;      /* null until it keeps tallies */
     uint64_t handler_position; /* where the handler's next events belong, as a sequence above a word */
     int64_t last_ticks;
     int64_t forget_at_ns; /* once it has ended */
@@ -74,6 +76,7 @@ struct Collector {
     Timebase timebase;
     uint64_t raw_per_ms;
     uint32_t own_namespace;
+    double budget_events_per_ns;
 
     GHashTable *threads;          /* wire id -> TracedThread */
     GHashTable *processes;        /* wire id -> TracedProcess */

@@ -27,6 +27,9 @@ static void end_wait(void *argument) {
 }
 
 static void begin_wait(CondWait *wait, uint32_t site, const void *cond, bool shared, const void *mutex) {
+    /* The mutex comes back recorded, so its release must be too. */
+    if (weft_thread.counted_lock == mutex)
+        weft_thread.counted_lock = NULL;
     wait->site = site;
     wait->error = ECANCELED;
     wait->cond = weft_object(cond, OBJECT_COND, site, shared);

@@ -1,6 +1,7 @@
 /* The hooks that -finstrument-functions calls, with the filters by name and depth. */
 #include "interpose/wrap.h"
 
+#include "probe/port/linux/counting.h"
 #include "probe/port/linux/link.h"
 
 /* The id of a function that the filters leave out. */
@@ -13,7 +14,7 @@ static __attribute__((noinline)) bool passes_filters(const void *function) {
            weft_link_keeps_function(path, address);
 }
 
-static uint32_t function_site(const void *function) {
+uint32_t weft_function_site(const void *function) {
     WireSlot *slot = table_slot(&weft_state.process->sites, site_key(KEY_FUNCTION, (uintptr_t)function));
     if (!slot)
         return SITE_LOST;
@@ -30,27 +31,42 @@ static uint32_t function_site(const void *function) {
 
 /* Counts the function in or out, and says whether it is within the limit on depth. */
 WIRE_INLINE bool within_depth(WireShape shape) {
-    uint32_t outer = shape == SHAPE_BEGIN ? weft_thread.function_depth++ : --weft_thread.function_depth;
-    /* No limit is 0, which wraps to the largest. */
-    return outer <= weft_state.pool->function_depth - 1;
+    uint32_t limit = weft_state.pool->function_depth;
+    return limit == 0 ||
+           (shape == SHAPE_BEGIN ? weft_thread.function_depth++ : --weft_thread.function_depth) < limit;
 }
 
 static __attribute__((noinline)) void function_event_slowly(const void *function, WireShape shape) {
     if (!weft_ready())
         return;
-    uint32_t site = function_site(function);
-    if (site != FILTERED_OUT && within_depth(shape))
+    uint32_t site = weft_function_site(function);
+    if (site == FILTERED_OUT || !within_depth(shape) || weft_tally(site, shape))
+        return;
+    if (shape == SHAPE_BEGIN ? !count_begin_in_stretch((void *)((uintptr_t)function | COUNTED_FUNCTION))
+                             : !weft_thread.in_stretch || !weft_count_end_(counting_state()))
         weft_emit(wire_code(site, shape, 0), NULL);
 }
 
+/* Without filters, counting needs no site, and so comes close to the empty hooks of an untraced run. */
+WIRE_INLINE bool is_counted_at_once(const void *function, WireShape shape) {
+    const WirePool *pool = weft_state.pool;
+    if (!weft_thread.in_stretch || pool->filter_functions || pool->function_depth)
+        return false;
+    return shape == SHAPE_END
+               ? weft_count_end_(counting_state())
+               : weft_count_begin_(counting_state(), (void *)((uintptr_t)function | COUNTED_FUNCTION));
+}
+
 WIRE_INLINE void function_event(const void *function, WireShape shape) {
+    if (WIRE_UNLIKELY(is_counted_at_once(function, shape)))
+        return;
     RecorderProcess *process = weft_state.process;
     const WireSlot *slot =
         weft_thread.gate == process->epoch ? table_peek(&process->sites, (uintptr_t)function) : NULL;
     uint32_t site = slot ? slot_id(slot) : 0;
     if (WIRE_UNLIKELY(!site))
         function_event_slowly(function, shape);
-    else if (site != FILTERED_OUT && within_depth(shape))
+    else if (site != FILTERED_OUT && within_depth(shape) && !weft_tally(site, shape))
         weft_emit(wire_code(site, shape, 0), NULL);
 }
 

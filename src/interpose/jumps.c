@@ -2,6 +2,8 @@
 #include "interpose/thunk.h"
 #include "interpose/wrap.h"
 
+#include "probe/port/linux/counting.h"
+
 enum {
     REMEMBERED_TARGETS = 16
 };
@@ -10,6 +12,8 @@ typedef struct JumpTarget {
     const void *buffer;
     uint32_t open_spans;
     uint32_t function_depth;
+    uint32_t counted_depth;
+    CountedNesting nesting;
     bool in_handler; /* set inside a handler that had interrupted a write */
 } JumpTarget;
 
@@ -29,10 +33,16 @@ static JumpTarget *find_target(const void *buffer) {
 
 static void *before_setjmp(Wrapped *wrapped, const void *buffer) {
     if (weft_ready()) {
+        if (weft_thread.in_stretch)
+            weft_reveal_spans();
         JumpTarget *target = find_target(buffer);
         if (!target)
             target = &jumps.targets[jumps.next++ % REMEMBERED_TARGETS];
-        *target = (JumpTarget){buffer, weft_open_spans(), weft_thread.function_depth,
+        *target = (JumpTarget){buffer,
+                               weft_open_spans(),
+                               weft_thread.function_depth,
+                               weft_thread.tallies ? counting_state()->depth : 0,
+                               weft_thread.nesting,
                                weft_thread.gate == GATE_BUSY};
     }
     return wrapped_real(wrapped);
@@ -40,11 +50,17 @@ static void *before_setjmp(Wrapped *wrapped, const void *buffer) {
 
 static void *before_longjmp(Wrapped *wrapped, const void *buffer) {
     if (weft_ready()) {
+        if (weft_thread.in_stretch)
+            counting_state()->depth = 0;
         const JumpTarget *target = find_target(buffer);
         int32_t left = target ? (int32_t)(weft_open_spans() - target->open_spans) : 0;
         weft_unwind(left > 0 ? (uint32_t)left : 0, !target || !target->in_handler);
         if (target)
             weft_thread.function_depth = target->function_depth;
+        if (target && weft_thread.tallies) {
+            counting_state()->depth = target->counted_depth;
+            weft_thread.nesting = target->nesting;
+        }
     }
     return wrapped_real(wrapped);
 }

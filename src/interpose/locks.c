@@ -5,6 +5,8 @@
  */
 #include "interpose/sync.h"
 
+#include "probe/port/linux/counting.h"
+
 static bool spinlocks_are_shared;
 
 WIRE_INLINE WireSlot *rwlock_object(const pthread_rwlock_t *lock, uint32_t site) {
@@ -51,6 +53,25 @@ WIRE_INLINE void emit_attempt(uint32_t site, const WireSlot *slot, uint32_t sequ
         EMIT(site, SHAPE_INSTANT, slot_id(slot), sequence, error_result(error));
 }
 
+/* In a stretch that only counts, so does a lock that is free, with its release. One at a time can be. */
+WIRE_INLINE bool may_count_lock(void) {
+    return weft_thread.in_stretch && !weft_thread.counted_lock && count_in_stretch(0);
+}
+
+WIRE_INLINE int count_lock(const volatile void *lock) {
+    weft_thread.counted_lock = (const void *)lock;
+    counting_state()->left--;
+    return 0;
+}
+
+/* A release that another thread waits for is recorded all the same. */
+WIRE_INLINE bool count_unlock(const volatile void *lock, bool has_waiters) {
+    if (WIRE_LIKELY(weft_thread.counted_lock != lock || !lock))
+        return false;
+    weft_thread.counted_lock = NULL;
+    return !has_waiters && count_in_stretch(1);
+}
+
 #define WRAP_TRY(op, object_of, taken, error_of, name, parameter) \
     WRAP(op, int, name, parameter) { \
         uint32_t site = SITE(name); \
@@ -65,6 +86,8 @@ WIRE_INLINE void emit_attempt(uint32_t site, const WireSlot *slot, uint32_t sequ
 /* `got_at_once` tries to take the lock without waiting. */
 #define WRAP_LOCK(op, object_of, taken, error_of, got_at_once, name, parameters, arguments) \
     WRAP(op, int, name, UNPACK parameters) { \
+        if (WIRE_UNLIKELY(may_count_lock()) && (got_at_once)) \
+            return count_lock(object); \
         uint32_t site = SITE(name); \
         if (WIRE_UNLIKELY(!site)) \
             return REAL(name) arguments; \
@@ -139,6 +162,10 @@ WIRE_INLINE void emit_release(uint32_t site, const WireSlot *slot) {
     EMIT(site, SHAPE_INSTANT, slot_id(slot));
 }
 
+WIRE_INLINE bool mutex_has_waiters(const void *mutex) {
+    return __atomic_load_n(&((const pthread_mutex_t *)mutex)->__data.__lock, __ATOMIC_RELAXED) != 1;
+}
+
 /* Mutexes that know their owner refuse to be unlocked by another thread. */
 WIRE_INLINE bool unlock_may_fail(const void *mutex) {
     int flags = mutex_flags(mutex);
@@ -152,7 +179,8 @@ WIRE_INLINE bool unlock_may_fail(const void *mutex) {
 
 #define WRAP_MUTEX_UNLOCK(error_of, name, parameter) \
     WRAP(UNLOCK, int, name, parameter) { \
-        uint32_t site = SITE(name); \
+        uint32_t site = \
+            weft_thread.counted_lock && count_unlock(object, mutex_has_waiters(object)) ? 0 : SITE(name); \
         if (WIRE_UNLIKELY(!site)) \
             return REAL(name)(object); \
         const WireSlot *slot = mutex_object(object, site); \
@@ -171,7 +199,7 @@ WIRE_INLINE bool unlock_may_fail(const void *mutex) {
 
 #define WRAP_UNLOCK(object_of, name, parameter) \
     WRAP(UNLOCK, int, name, parameter) { \
-        uint32_t site = SITE(name); \
+        uint32_t site = count_unlock(object, false) ? 0 : SITE(name); \
         if (site) \
             emit_release(site, object_of(object, site)); \
         return REAL(name)(object); \

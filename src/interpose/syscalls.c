@@ -1,4 +1,6 @@
 /* libc's generic entries, syscall and prctl: futexes, thread names and sandboxes. */
+#include "interpose/descriptors.h"
+#include "interpose/priorities.h"
 #include "interpose/thunk.h"
 #include "interpose/wrap.h"
 
@@ -60,9 +62,20 @@ static void before_prctl(const long *args) {
         stop_for_sandbox();
 }
 
+/* libuv, for one, closes descriptors this way. */
+static void before_close(const long *args) {
+    if (args[0] == SYS_close || args[0] == SYS_dup3)
+        forget_descriptor((int)args[args[0] == SYS_close ? 1 : 2]);
+    if (args[0] == SYS_close_range && weft_ready())
+        weft_forget_descriptors((unsigned)args[1], (unsigned)args[2]);
+}
+
 THUNK(NONE, syscall) {
+    before_close(args);
     if (args[0] == SYS_futex && futex_call((int)args[2]))
         return (void *)trace_futex;
+    if (args[0] == SYS_sched_setattr)
+        return (void *)weft_trace_sched_setattr;
     if (args[0] == SYS_prctl)
         before_prctl(args + 1);
     /* Libraries probe for seccomp with calls that are bound to fail. */

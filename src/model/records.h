@@ -35,8 +35,8 @@ enum {
     N(process) \
     N(tid) \
     T(name) \
-    N(creator) N(ordinal) N(clock) N(start_ticks) N(end_ticks) N(ending) N(cpu_ns) N(policy) N(priority) \
-        N(rank)
+    N(creator) \
+    N(ordinal) N(clock) N(start_ticks) N(end_ticks) N(ending) N(cpu_ns) N(policy) N(priority) N(rank)
 
 typedef enum ThreadEnding {
     THREAD_RUNNING,
@@ -56,6 +56,9 @@ typedef enum ThreadEnding {
 /* `bits` are those of a double. */
 #define PARAM_FIELDS(N, T) T(name) N(bits)
 
+/* A site whose events were counted, not timed, to keep a budget. Its key is its thread, site and start. */
+#define COUNTED_FIELDS(N, T) N(thread) N(site) N(clock) N(start_ticks) N(end_ticks) N(count)
+
 #define FACT_FIELDS(N, T) T(key) N(number) T(text)
 
 #define FACT_COMMAND "command"
@@ -65,6 +68,7 @@ typedef enum ThreadEnding {
 #define FACT_CPUS "cpus"                /* that the command was allowed to use */
 #define FACT_CLOCK "clock"              /* its name, and its resolution in ps */
 #define FACT_EVENT_COST "event_cost_ps" /* of one bare event, measured at the start */
+#define FACT_CALIBRATED "calibrated"    /* present if --calibrate was given */
 #define FACT_COLLECTOR_CPU "collector_cpu_ns"
 #define FACT_MONOTONIC_ORIGIN "monotonic_origin" /* each system clock's ns at the start of the trace */
 #define FACT_REALTIME_ORIGIN "realtime_origin"
@@ -87,7 +91,8 @@ typedef enum ThreadEnding {
     X(GAP, Gap) \
     X(BLIND_SPOT, BlindSpot) \
     X(PARAM, Param) \
-    X(FACT, Fact)
+    X(FACT, Fact) \
+    X(COUNTED, Counted)
 
 #define RECORD_NUMBER_(field) int64_t field;
 #define RECORD_TEXT_(field) const char *field;

@@ -25,7 +25,7 @@ void thread_state_reserve(ThreadState *state, uint32_t depth) {
     state->frames = g_renew(Frame, state->frames, state->frame_capacity);
 }
 
-static Hold *find_hold(ThreadState *state, uint32_t lock) {
+static inline Hold *find_hold(ThreadState *state, uint32_t lock) {
     if (state->hold_index.entries) {
         uint64_t position = idmap_get(&state->hold_index, lock);
         return position ? &state->holds[position - 1] : NULL;
@@ -37,34 +37,43 @@ static Hold *find_hold(ThreadState *state, uint32_t lock) {
     return NULL;
 }
 
-void thread_state_add_hold(ThreadState *state, Hold hold) {
-    if (state->hold_count == state->hold_capacity) {
-        state->hold_capacity = MAX(state->hold_capacity * 2, FIRST_CAPACITY);
-        state->holds = g_renew(Hold, state->holds, state->hold_capacity);
-    }
-    state->holds[state->hold_count++] = hold;
-    if (state->hold_count <= MOST_HOLDS_TO_SEARCH && !state->hold_index.entries)
-        return;
+static __attribute__((noinline)) void index_holds(ThreadState *state) {
     for (uint32_t i = state->hold_index.entries ? state->hold_count - 1 : 0; i < state->hold_count; i++)
         *idmap_at(&state->hold_index, state->holds[i].lock) = i + 1;
 }
 
-static void acquire(ThreadState *state, Hold hold) {
+static inline void add_hold(ThreadState *state, Hold hold) {
+    if (G_UNLIKELY(state->hold_count == state->hold_capacity)) {
+        state->hold_capacity = MAX(state->hold_capacity * 2, FIRST_CAPACITY);
+        state->holds = g_renew(Hold, state->holds, state->hold_capacity);
+    }
+    state->holds[state->hold_count++] = hold;
+    if (G_UNLIKELY(state->hold_count > MOST_HOLDS_TO_SEARCH || state->hold_index.entries))
+        index_holds(state);
+}
+
+void thread_state_add_hold(ThreadState *state, Hold hold) {
+    add_hold(state, hold);
+}
+
+static inline void acquire(ThreadState *state, Hold hold) {
     Hold *held = find_hold(state, hold.lock);
     if (!held)
-        thread_state_add_hold(state, hold);
+        add_hold(state, hold);
     else if (held->shared && hold.shared && held->start > state->last_gap)
         held->count++;
     else
         *held = hold; /* Another thread released it, or its release was lost. */
 }
 
-static bool release(ThreadState *state, uint32_t lock, Hold *released) {
+static inline bool release(ThreadState *state, uint32_t lock, Hold *released) {
     Hold *held = find_hold(state, lock);
     if (!held || --held->count > 0)
         return false;
-    *released = *held;
-    *held = state->holds[--state->hold_count];
+    if (released)
+        *released = *held;
+    if (held != &state->holds[--state->hold_count])
+        *held = state->holds[state->hold_count];
     if (state->hold_index.entries) {
         *idmap_at(&state->hold_index, held->lock) = (uint64_t)(held - state->holds) + 1;
         *idmap_at(&state->hold_index, lock) = 0;

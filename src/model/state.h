@@ -70,8 +70,8 @@ void thread_state_reserve(ThreadState *state, uint32_t depth);
 
 void thread_state_add_hold(ThreadState *state, Hold hold);
 
-/* Applies an event whose op is among OPS_ON_HOLDS. Returns true, with the hold in `released`, if it ended
- * one. */
+/* Applies an event whose op is among OPS_ON_HOLDS. Returns true, with the hold in `released` unless that is
+ * null, if it ended one. */
 bool thread_state_apply_to_holds(ThreadState *state, WireOp op, uint32_t code, int64_t time, const Call *call,
                                  Hold *released);
 

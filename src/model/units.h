@@ -24,6 +24,9 @@ static inline const char *plural(int64_t count) {
 /* Reads "250us" or "1.5 s". Only 0 needs no unit. */
 gboolean duration_parse(const char *text, int64_t *ns, GError **error);
 
+/* Reads "2%" as 0.02. The share must be above 0 and at most 100%. */
+gboolean share_parse(const char *text, double *share, GError **error);
+
 /* Reads "64M" or "512kB", in powers of 1,024. */
 gboolean bytes_parse(const char *text, int64_t *bytes, GError **error);
 

@@ -58,6 +58,7 @@ static gboolean prepare(Recording *recording, GError **error) {
         return FALSE;
     recording->check = weft_check_program(recording->program, recording->library);
     WirePool *settings = pool_settings(recording->pool);
+    settings->calibrate = options->calibrate;
     settings->function_depth = options->function_depth;
     settings->filter_functions = options->functions.only || options->functions.skip;
     return TRUE;
@@ -103,8 +104,14 @@ static void start_trace(Recording *recording, int fd) {
     Timebase timebase = timebase_start(use_counter);
     record_origins(sink, &timebase);
     /* This also gives the timebase an interval over which to measure the counter's rate. */
-    sink_fact(sink, FACT_EVENT_COST, probe_cost_ps(use_counter), NULL);
+    int64_t event_ps = probe_cost_ps(use_counter);
+    sink_fact(sink, FACT_EVENT_COST, event_ps, NULL);
     recording->collector = collector_new(recording->pool, sink, timebase);
+    if (recording->options->calibrate)
+        sink_fact(sink, FACT_CALIBRATED, 1, NULL);
+    if (recording->options->budget > 0)
+        collector_keep_budget(recording->collector,
+                              recording->options->budget * 1000 / (double)MAX(event_ps, 1));
     sink->checkpoint(sink, 0);
 }
 

@@ -16,6 +16,8 @@ typedef struct RecordingOptions {
     const char *output; /* null picks an unused name */
     bool wait_for_descendants;
     bool system_clock; /* even where the CPU's counter is stable */
+    bool calibrate;
+    double budget; /* the share of a thread's time that its probes may take; 0 for any */
     uint32_t buffer_bytes;
     uint32_t function_depth;
     FunctionFilter functions;

@@ -31,6 +31,7 @@ static Trace *trace_new(const char *path) {
     trace->gaps = g_array_new(FALSE, FALSE, sizeof(TraceGap));
     trace->blind_spots = g_array_new(FALSE, FALSE, sizeof(BlindSpot));
     trace->params = g_array_new(FALSE, FALSE, sizeof(Param));
+    trace->counted = g_array_new(FALSE, FALSE, sizeof(Counted));
     trace->site_ops = site_ops_new();
     trace->facts = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     trace->texts = g_string_chunk_new(64 << 10);
@@ -51,6 +52,7 @@ void trace_close(Trace *trace) {
     g_array_unref(trace->gaps);
     g_array_unref(trace->blind_spots);
     g_array_unref(trace->params);
+    g_array_unref(trace->counted);
     g_free(trace->site_ops);
     idmap_clear(&trace->threads_by_id);
     idmap_clear(&trace->processes_by_id);

@@ -57,6 +57,7 @@ typedef struct Trace {
     GArray *gaps;         /* of TraceGap, for what was lost while recording */
     GArray *blind_spots;  /* of BlindSpot */
     GArray *params;       /* of Param, the last of each name */
+    GArray *counted;      /* of Counted, on the trace's clock */
     uint8_t *site_ops;    /* of every possible site */
 
     /* The rest is the store's own. */

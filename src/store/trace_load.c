@@ -11,6 +11,7 @@ typedef struct Loader {
     Bytes block;
     Bytes records;
     GHashTable *param_positions;
+    IdMap latest_counted;
 } Loader;
 
 static void set_site(Trace *trace, const Site *site) {
@@ -61,6 +62,16 @@ static void set_param(Loader *loader, const Param *param) {
     g_array_index(params, Param, position - 1) = *param;
 }
 
+/* Only a site's latest stretch on a thread can still be growing. */
+static void set_counted(Loader *loader, const Counted *record) {
+    GArray *counted = loader->trace->counted;
+    uint64_t *latest =
+        idmap_at(&loader->latest_counted, (uint64_t)record->thread << 32 | (uint32_t)record->site);
+    if (*latest == 0 || g_array_index(counted, Counted, *latest - 1).start_ticks != record->start_ticks)
+        *latest = g_array_set_size(counted, counted->len + 1)->len;
+    g_array_index(counted, Counted, *latest - 1) = *record;
+}
+
 static void set_object(Trace *trace, const Object *record) {
     Object *object = entry_for(trace->objects, &trace->objects_by_id, record->id, sizeof *object);
     *object = *record;
@@ -91,6 +102,9 @@ static void add_record(Loader *loader, RecordType type, const Record *record) {
         break;
     case RECORD_CLOCK_PAIR:
         add_clock_pair(trace, &record->as_ClockPair);
+        break;
+    case RECORD_COUNTED:
+        set_counted(loader, &record->as_Counted);
         break;
     case RECORD_GAP:
         g_array_append_val(trace->gap_records, record->as_Gap);
@@ -307,6 +321,13 @@ static void settle(Trace *trace) {
         if (thread->record.ending == THREAD_RUNNING)
             thread->end_ns = trace->end_ns;
     }
+    for (guint i = 0; i < trace->counted->len; i++) {
+        Counted *record = &g_array_index(trace->counted, Counted, i);
+        record->start_ticks = ns_of(trace, record->clock, record->start_ticks);
+        record->end_ticks = ns_of(trace, record->clock, record->end_ticks);
+        record->clock = CLOCK_OF_TRACE;
+        record->count = CLAMP(record->count, 0, INT64_MAX >> 16);
+    }
     for (guint i = 0; i < trace->gap_records->len; i++) {
         const Gap *record = &g_array_index(trace->gap_records, Gap, i);
         TraceGap gap = {(uint32_t)record->thread, ns_of(trace, record->clock, record->start_ticks),
@@ -328,4 +349,5 @@ void trace_load(Trace *trace) {
     bytes_clear(&loader.block);
     bytes_clear(&loader.records);
     g_hash_table_unref(loader.param_positions);
+    idmap_clear(&loader.latest_counted);
 }

@@ -23,7 +23,8 @@ typedef enum WireChunkState {
 typedef enum WireStream {
     STREAM_THREAD,
     STREAM_HANDLER, /* signal handlers that interrupted a write to the thread's stream */
-    STREAM_COUNT
+    STREAM_COUNT,
+    STREAM_TALLIES = STREAM_COUNT /* no stream: one chunk of WireTally */
 } WireStream;
 
 typedef struct WireChunk {

@@ -101,7 +101,8 @@ WIRE_INLINE uint32_t wire_site(uint32_t code) {
     X(USAGE, 0) \
     X(PRIORITY, 0) \
     X(SAMPLE, 0) \
-    X(OUTSIDER, 0)
+    X(OUTSIDER, 0) \
+    X(STRETCH, 0) /* 0 where events begin to be counted only, and their count where that ends */
 
 typedef enum WireOp {
 #define X(name, is_call) OP_##name,
@@ -129,6 +130,7 @@ _Static_assert(OP_COUNT <= 64, "every op needs a bit in an OpSet");
     X(CUT_ALL, NONE, "") \
     X(LOST, REGION, "(lost)") /* a span whose beginning was lost: any END closes it */ \
     X(GAP, GAP, "(events lost)") \
+    X(STRETCH, STRETCH, "(counting only)") \
     X(STALL, STALL, "(waiting for Weft)") /* the last that writers use */ \
     X(RUNS, SWITCH, "runs") \
     X(PREEMPTED, SWITCH, "is preempted") \

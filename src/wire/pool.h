@@ -36,6 +36,14 @@ WIRE_INLINE uint32_t pool_chunk_words(PoolSize size) {
     return (uint32_t)((pool_chunk_bytes(size) - sizeof(WireChunk)) / sizeof(WireWord));
 }
 
+/* A thread's count of one site's events. A large chunk holds one for each site id below POOL_TALLIES. */
+typedef struct WireTally {
+    uint32_t count_only; /* set by the collector */
+    uint32_t count;
+} WireTally;
+
+#define POOL_TALLIES pool_chunk_words(POOL_LARGE)
+
 typedef struct WireRing {
     uint32_t tail;
     uint32_t mask;
@@ -52,6 +60,8 @@ typedef struct WirePool {
     uint32_t use_counter;      /* ticks are the CPU's counter, not CLOCK_MONOTONIC */
     uint32_t function_depth;   /* deeper functions are not recorded; 0 for no limit */
     uint32_t filter_functions; /* ask the collector about each function */
+    uint32_t calibrate;        /* run stretches in which events are counted only */
+    uint32_t keep_tallies;     /* for the collector to keep a budget with */
     uint64_t ticks_per_ms;
     _Alignas(64) uint32_t heartbeat; /* advances while the collector works; a futex for waiting writers */
     uint32_t exhausted;              /* every chunk belongs to some thread, so waiting is useless */

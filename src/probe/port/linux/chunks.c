@@ -135,6 +135,24 @@ static PoolSize size_for(const Writer *writer, WireStream stream) {
     return stream == STREAM_THREAD && writer->chunk && fill_ticks < busy_ticks ? POOL_LARGE : POOL_SMALL;
 }
 
+static void label(WireChunk *chunk, WireStream stream) {
+    const RecorderThread *thread = &weft_thread;
+    chunk->thread = thread->origin.id;
+    chunk->process = thread->epoch / 2;
+    chunk->pid = weft_state.process->pid;
+    chunk->tid = thread->tid;
+    chunk->pid_namespace = weft_state.process->pid_namespace;
+    chunk->stream = (uint16_t)stream;
+    chunk->late = thread->ended;
+}
+
+WireChunk *weft_claim_tallies(void) {
+    WireChunk *chunk = claim(POOL_LARGE, URGENCY_CANNOT_WAIT);
+    if (chunk)
+        label(chunk, STREAM_TALLIES);
+    return chunk;
+}
+
 void weft_port_refill(Writer *writer) {
     if (__atomic_load_n(&weft_state.pool->finished, __ATOMIC_RELAXED)) {
         weft_writer_close(writer);
@@ -149,16 +167,12 @@ void weft_port_refill(Writer *writer) {
     RecorderThread *thread = &weft_thread;
     WireStream stream = (WireStream)(writer - thread->writers);
     PoolSize size = size_for(writer, stream);
+    if (writer->capacity == pool_chunk_words(POOL_LARGE))
+        thread->filled_in_ticks = weft_port_ticks() - thread->chunk_opened_ticks;
     weft_writer_close(writer);
     WriterGrant granted = obtain(size, stream);
     if (granted.chunk) {
-        granted.chunk->thread = thread->origin.id;
-        granted.chunk->process = thread->epoch / 2;
-        granted.chunk->pid = weft_state.process->pid;
-        granted.chunk->tid = thread->tid;
-        granted.chunk->pid_namespace = weft_state.process->pid_namespace;
-        granted.chunk->stream = (uint16_t)stream;
-        granted.chunk->late = thread->ended;
+        label(granted.chunk, stream);
         weft_writer_open(writer, granted);
         if (stream == STREAM_THREAD)
             thread->chunk_opened_ticks = weft_port_ticks();

@@ -1,5 +1,5 @@
 /* Every write that cannot take the hot path: a full chunk, a signal handler, a control event, a jump. */
-#include "probe/port/linux/recorder.h"
+#include "probe/port/linux/counting.h"
 #include "probe/port/linux/sys.h"
 #include "probe/port/linux/text.h"
 
@@ -31,9 +31,13 @@ bool weft_emit_slowly(uint32_t code, const WireWord *args) {
         return false;
     RecorderThread *thread = &weft_thread;
     if (thread->gate != GATE_BUSY) {
+        if (thread->in_stretch && counting_state()->depth > 0)
+            weft_reveal_spans();
         uint32_t gate = weft_enter_write();
         bool written = put(&thread->writers[STREAM_THREAD], code, args);
         weft_leave_write(gate);
+        if (thread->filled_in_ticks)
+            weft_consider_counting(__atomic_exchange_n(&thread->filled_in_ticks, 0, __ATOMIC_RELAXED));
         return written;
     }
     /* With signals held back, two streams are enough however deeply handlers nest. */

@@ -28,6 +28,8 @@ __attribute__((constructor(101))) static void connect_probes(void) {
             weft_recorder = &weft_probe_table;
         }
     }
+    if (weft_recorder)
+        weft_recorder->adopt_counting(&weft_counting);
     errno = saved_errno;
 }
 

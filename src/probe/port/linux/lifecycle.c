@@ -1,6 +1,6 @@
 /* Starts processes and threads in the recording, and ends them. */
+#include "probe/port/linux/counting.h"
 #include "probe/port/linux/link.h"
-#include "probe/port/linux/recorder.h"
 #include "probe/port/linux/sys.h"
 
 #include <limits.h>
@@ -25,8 +25,10 @@ static uint64_t thread_cpu_ns(void) {
 }
 
 void weft_report_thread_end(bool process_exits) {
-    if (weft_ready())
-        weft_control(CONTROL_THREAD_END, NUMBERS(thread_cpu_ns(), process_exits), NULL);
+    if (!weft_ready())
+        return;
+    weft_end_stretch();
+    weft_control(CONTROL_THREAD_END, NUMBERS(thread_cpu_ns(), process_exits), NULL);
 }
 
 /* Asks to be called again until libc's last round, so that the program's own destructors come first. */
@@ -41,6 +43,7 @@ static void end_thread(void *value) {
     uint64_t signals = sys_block_signals();
     weft_report_thread_end(false);
     thread->ended = true;
+    thread->tallies = NULL;
     thread->gate = GATE_SLOW;
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         weft_writer_close(&thread->writers[stream]);
@@ -83,6 +86,8 @@ ThreadOrigin weft_next_child(void) {
 static void start_thread(uint32_t epoch) {
     RecorderThread *thread = &weft_thread;
     ThreadOrigin origin = thread->origin;
+    if (thread->in_stretch || thread->tallies)
+        *counting_state() = (struct weft_counting){0};
     /* A thread that started in another epoch is the copy that a fork made. */
     if (thread->epoch != 0)
         origin = (ThreadOrigin){.creator = origin.id, .ordinal = thread->children};
@@ -160,7 +165,7 @@ bool weft_prepare(void) {
             return false;
         thread->may_be_vfork_child = false;
     }
-    if (thread->gate != GATE_BUSY && weft_state.pool->use_counter && !thread->ended)
+    if (thread->gate != GATE_BUSY && weft_state.pool->use_counter && !thread->ended && !thread->in_stretch)
         thread->gate = thread->epoch;
     return true;
 }

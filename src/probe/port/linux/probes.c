@@ -1,5 +1,6 @@
 #include "probe/port/linux/probes.h"
 
+#include "probe/port/linux/counting.h"
 #include "probe/port/linux/objects.h"
 #include "wire/format.h"
 
@@ -49,14 +50,28 @@ WIRE_INLINE uint32_t site_id(struct weft_site *site, WireOp op) {
     return peek(site, &id) ? id : describe(site, op);
 }
 
-static __attribute__((noinline)) void region_event_slowly(struct weft_site *site, WireShape shape) {
-    weft_emit_slowly(wire_code(describe(site, OP_REGION), shape, 0), NULL);
+uint32_t weft_region_site(struct weft_site *site) {
+    return site_id(site, OP_REGION);
 }
 
-/* Ends in a tail call, so that the hot path needs no stack frame. */
+/* Emits an event that a budget may have counted instead. */
+static void emit_or_tally(uint32_t id, WireShape shape, uint32_t arg_count, const WireWord *args) {
+    if (weft_ready() && !weft_tally(id, shape))
+        weft_emit(wire_code(id, shape, arg_count), args);
+}
+
+static __attribute__((noinline)) void region_event_slowly(struct weft_site *site, WireShape shape) {
+    bool counted = shape == SHAPE_BEGIN ? count_begin_in_stretch(site)
+                                        : weft_thread.in_stretch && weft_count_end_(counting_state());
+    if (!counted)
+        emit_or_tally(site ? site_id(site, OP_REGION) : SITE_ANY_REGION, shape, 0, NULL);
+}
+
+/* Ends in a tail call, so that the hot path needs no stack frame. Only an END may have no site. */
 WIRE_INLINE void region_event(struct weft_site *site, WireShape shape) {
-    uint32_t id;
-    if (WIRE_UNLIKELY(!peek(site, &id) || !weft_try_emit(wire_code(id, shape, 0), NULL)))
+    uint32_t id = SITE_ANY_REGION;
+    if (WIRE_UNLIKELY(((shape == SHAPE_BEGIN || site) && !peek(site, &id)) || weft_thread.tallies ||
+                      !weft_try_emit(wire_code(id, shape, 0), NULL)))
         region_event_slowly(site, shape);
 }
 
@@ -65,17 +80,14 @@ static void begin(struct weft_site *site) {
 }
 
 static void end(struct weft_site *site) {
-    if (site)
-        region_event(site, SHAPE_END);
-    else
-        weft_emit(wire_code(SITE_ANY_REGION, SHAPE_END, 0), NULL);
+    region_event(site, SHAPE_END);
 }
 
 static void next(struct weft_site *site) {
     uint32_t id;
     bool ended = false;
     bool begun = false;
-    if (peek(site, &id)) {
+    if (peek(site, &id) && !weft_thread.tallies) {
         Writer *writer = &weft_thread.writers[STREAM_THREAD];
         uint32_t gate = weft_enter_write();
         uint64_t ticks = clock_counter();
@@ -127,25 +139,30 @@ static uint32_t pack_note(const char *format, const uint64_t *args, unsigned cou
 
 static __attribute__((noinline)) void note_slowly(struct weft_site *site, const uint64_t *args,
                                                   unsigned count) {
+    if (count_in_stretch(1))
+        return;
     uint32_t id = site_id(site, OP_NOTE);
     WireWord words[WIRE_MAX_ARGS + 1];
     if (id & CACHED_HAS_STRINGS)
-        weft_emit(
-            wire_code(id & ~CACHED_HAS_STRINGS, SHAPE_INSTANT, pack_note(site->name, args, count, words)),
-            words);
+        emit_or_tally(id & ~CACHED_HAS_STRINGS, SHAPE_INSTANT, pack_note(site->name, args, count, words),
+                      words);
     else
-        weft_emit(wire_code(id, SHAPE_INSTANT, count), args);
+        emit_or_tally(id, SHAPE_INSTANT, count, args);
 }
 
 static void note(struct weft_site *site, const uint64_t *args, unsigned count) {
     uint32_t id;
-    if (WIRE_UNLIKELY(!peek(site, &id) || (id & CACHED_HAS_STRINGS) ||
+    if (WIRE_UNLIKELY(!peek(site, &id) || (id & CACHED_HAS_STRINGS) || weft_thread.tallies ||
                       !weft_try_emit(wire_code(id, SHAPE_INSTANT, count), args)))
         note_slowly(site, args, count);
 }
 
 static void counter(struct weft_site *site, uint64_t value, int is_real) {
-    EMIT(site_id(site, is_real ? OP_REAL_COUNTER : OP_COUNTER), SHAPE_INSTANT, value);
+    if (count_in_stretch(1))
+        return;
+    uint32_t id = site_id(site, is_real ? OP_REAL_COUNTER : OP_COUNTER);
+    if (!weft_tally(id, SHAPE_INSTANT))
+        EMIT(id, SHAPE_INSTANT, value);
 }
 
 static void send(struct weft_site *site, uint64_t id, uint64_t bytes) {
@@ -213,7 +230,7 @@ static const char *or_null(const char *name) {
 
 static void begin_named(const char *name) {
     if (weft_ready())
-        weft_emit(wire_code(weft_named_site(OP_REGION, or_null(name)), SHAPE_BEGIN, 0), NULL);
+        emit_or_tally(weft_named_site(OP_REGION, or_null(name)), SHAPE_BEGIN, 0, NULL);
 }
 
 static void param(const char *name, double value) {
@@ -249,4 +266,5 @@ const struct weft_probes weft_probe_table = {
     .param = param,
     .thread_name = thread_name,
     .object_name = object_name,
+    .adopt_counting = weft_adopt_counting,
 };

@@ -40,6 +40,16 @@ typedef struct ThreadOrigin {
     uint32_t ordinal;
 } ThreadOrigin;
 
+enum {
+    COUNTED_LEVELS = 16
+};
+
+/* How recorded spans nest inside those that a budget has counted. See counting.h. */
+typedef struct CountedNesting {
+    uint32_t levels;
+    uint32_t recorded; /* open spans since the last counted one */
+} CountedNesting;
+
 typedef struct RecorderThread {
     uint32_t gate;
     uint32_t locks_held;
@@ -54,6 +64,22 @@ typedef struct RecorderThread {
     uint8_t exit_rounds;
     bool may_be_vfork_child;
     bool ended;
+
+    /* The rest is described in counting.h. */
+    bool in_stretch;
+    uint64_t filled_in_ticks; /* set when a large chunk has been filled, until that is considered */
+    const void *counted_lock;
+    WireTally *tallies;
+    struct {
+        int32_t counted;
+        uint32_t dense_fills;
+        uint64_t deadline_ticks;
+    } stretch;
+    CountedNesting nesting;
+    struct {
+        uint32_t counted;
+        uint32_t recorded;
+    } outer_nesting[COUNTED_LEVELS];
 } RecorderThread;
 
 /* What outlives a fork. */
@@ -61,6 +87,7 @@ typedef struct Recorder {
     RecorderProcess *process;
     const WirePool *pool; /* null outside a recording */
     WireClaims *claims;
+    ptrdiff_t counting_offset; /* of the weft_counting in use, from the thread pointer */
     bool stopped;
 } Recorder;
 
@@ -95,6 +122,9 @@ bool weft_emit_slowly(uint32_t code, const WireWord *args);
 
 /* Writes a control event. `texts` ends with a null pointer; they are cut to fit. */
 bool weft_control(WireControl control, const WireWord *numbers, const char *const *texts);
+
+/* A large chunk for the thread's tallies, with its header written but not yet open, or null. */
+WireChunk *weft_claim_tallies(void);
 
 /* The thread's open spans, to compare with a later count. */
 uint32_t weft_open_spans(void);

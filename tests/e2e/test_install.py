@@ -72,7 +72,8 @@ def needed_by(path):
 
 
 def defined_in(library, *options):
-    return output_of("nm", "--defined-only", "--format=just-symbols", *options, BUILD / "lib" / library).split()
+    path = BUILD / "lib" / library
+    return output_of("nm", "--defined-only", "--format=just-symbols", *options, path).split()
 
 
 def test_the_shared_library_exports_only_what_the_header_declares():
@@ -87,4 +88,5 @@ def test_the_static_library_takes_no_name_from_the_program():
 
 @pytest.mark.parametrize("library", ["libweft.so", "weft/libweft-preload.so"])
 def test_what_runs_inside_programs_needs_only_libc(library):
-    assert [name for name in needed_by(BUILD / "lib" / library) if not name.startswith("ld-")] == ["libc.so.6"]
+    needed = needed_by(BUILD / "lib" / library)
+    assert [name for name in needed if not name.startswith("ld-")] == ["libc.so.6"]

@@ -4,10 +4,11 @@ enable_testing()
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_program(WEFT_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python that has pytest")
 
-# The recorder's writing side is compiled again here, with the tool's sanitizers and with its test points.
+# The recorder is compiled again here, with the tool's sanitizers and with its test points.
+# support/recorder_rig.c stands in for its link to the collector.
+list(REMOVE_ITEM probe_sources ${linux_port}/link.c)
 file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)
-add_library(weft_test_support STATIC ${support_sources} src/probe/writer.c ${linux_port}/chunks.c
-                                     ${linux_port}/emit.c ${linux_port}/lifecycle.c ${linux_port}/table.c)
+add_library(weft_test_support STATIC ${support_sources} ${probe_sources})
 target_include_directories(weft_test_support PUBLIC tests/unit include)
 target_compile_options(weft_test_support PUBLIC -include ${PROJECT_SOURCE_DIR}/tests/unit/support/test_point.h)
 target_link_libraries(weft_test_support PUBLIC weft_run weft_query weft_render PkgConfig::CMOCKA)

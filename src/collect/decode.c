@@ -6,19 +6,20 @@
 
 enum {
     LOW_BITS = (1 << WIRE_SITE_SHIFT) - 1,
-    GROUP = 64, /* words that are decoded together, with vectors */
+    GROUP = 64, /* events that are decoded together, with vectors */
     /* A reciprocal of 31 bits divides this many raw units exactly, by any step up to 128. */
     GROUP_RAW_LIMIT = 1 << 24,
     SHORT_RECIPROCAL_BITS = 31,
-    WORDS_BETWEEN_TRIES = 256,
+    FEWEST_IN_GROUP = 8,
+    FEW_ARGS = 4,
+    FULL_BATCH_ARGS = BATCH_ARGS - GROUP * FEW_ARGS - WIRE_MAX_ARGS,
     LINE_WORDS = 8,
     PREFETCH_WORDS = 256 /* chunks come from another core's cache */
 };
 
-/* A batch that is not full has room for the arguments of a stretch of words, and of one event more. */
+/* A batch that is not full has room for a group. */
 static bool batch_is_full(const Collector *collector) {
-    return collector->batch_count == BATCH_EVENTS ||
-           collector->batch_arg_count > BATCH_ARGS - WORDS_BETWEEN_TRIES - WIRE_MAX_ARGS;
+    return collector->batch_count > BATCH_EVENTS - GROUP || collector->batch_arg_count > FULL_BATCH_ARGS;
 }
 
 static void flush_batch(Collector *collector, TracedThread *thread) {
@@ -108,136 +109,124 @@ const ModuleFile *decode_module(Collector *collector, TracedProcess *process, ui
     return known_module(process, wire_module);
 }
 
-/* What turns a chunk's words into a trace's events. */
-typedef struct Decoder {
-    const uint32_t *sites;
-    uint32_t site_count;
-    uint32_t step;
-    uint32_t short_reciprocal;
-    uint64_t reciprocal;
-    uint64_t base;   /* the chunk's, since the origin */
-    uint64_t latest; /* the largest believable offset from it */
-} Decoder;
+/* The first words of some events, copied out of their chunk. The last is repeated to fill the array. */
+typedef struct Group {
+    _Alignas(64) WireWord heads[GROUP];
+    size_t count;
+    size_t arg_count;
+} Group;
 
-/* Decodes a group if all its words are ordinary events without arguments, in order and close in time.
- * Otherwise it returns false, and what it wrote means nothing. */
-static inline bool decode_bare_group(const Decoder *decoder, const WireWord *restrict shared,
-                                     int64_t *restrict times, uint32_t *restrict codes) {
-    uint32_t offsets[GROUP + 1];
+static inline bool copy_bare_group(Group *group, const WireWord *word) {
+#pragma GCC unroll 8
+    for (int i = 0; i < GROUP; i += LINE_WORDS)
+        __builtin_prefetch(word + PREFETCH_WORDS + i);
+    memcpy(group->heads, word, sizeof group->heads);
+    /* From here on the compiler must use the copy, and cannot read the chunk again. */
+    __asm__("" ::"r"(group), "r"(word) : "memory");
+    WireWord too_much = 0;
+    for (int i = 0; i < GROUP; i++)
+        too_much |= SHAPE_INSTANT - (group->heads[i] & LOW_BITS);
+    group->count = GROUP;
+    group->arg_count = 0;
+    return too_much <= LOW_BITS;
+}
+
+/* Takes whole events up to the next control event, and puts their arguments past the end of the batch. */
+static inline void copy_group(Collector *collector, Group *group, const WireWord *word, const WireWord *end) {
+    if (end - word >= GROUP && copy_bare_group(group, word))
+        return;
+    uint64_t *const first_arg = collector->batch_args + collector->batch_arg_count;
+    uint64_t *arg = first_arg;
+    size_t count = 0;
+    for (; count < GROUP && word < end; count++) {
+        __builtin_prefetch(word + PREFETCH_WORDS);
+        WireWord head = group->heads[count] = __atomic_load_n(word++, __ATOMIC_RELAXED);
+        ptrdiff_t arg_count = wire_arg_count((uint32_t)head);
+        if (G_UNLIKELY(wire_shape((uint32_t)head) == SHAPE_CONTROL))
+            break;
+        /* Copying a fixed number of words spares a branch on how many there are. */
+        if (G_LIKELY(arg_count <= FEW_ARGS && end - word >= FEW_ARGS))
+            memcpy(arg, word, FEW_ARGS * sizeof *word);
+        else if (arg_count <= end - word && arg - collector->batch_args <= FULL_BATCH_ARGS)
+            memcpy(arg, word, (size_t)arg_count * sizeof *word);
+        else
+            break;
+        arg += arg_count;
+        word += arg_count;
+    }
+    group->count = count;
+    group->arg_count = (size_t)(arg - first_arg);
+    for (size_t i = count; count > 0 && i < GROUP; i++)
+        group->heads[i] = group->heads[count - 1];
+}
+
+/* Returns false unless all the group's sites have been described. */
+static inline bool map_codes(const TracedProcess *process, const Group *group, uint32_t *restrict codes) {
+    const uint32_t *known_sites = process->sites;
     uint32_t sites[GROUP];
-    uint32_t faults = 0;
+    uint32_t highest = 0;
     for (int i = 0; i < GROUP; i++) {
-        codes[i] = (uint32_t)shared[i];
-        offsets[i] = (uint32_t)(shared[i] >> WIRE_HALF_BITS);
+        sites[i] = wire_site((uint32_t)group->heads[i]);
+        codes[i] = group->heads[i] & LOW_BITS;
+        highest = MAX(highest, sites[i]);
     }
-    /* From here on the compiler must use the copies, and cannot read the chunk again. */
-    __asm__("" ::"r"(codes), "r"(offsets), "r"(shared) : "memory");
-    for (int i = 0; i < GROUP; i++) {
-        sites[i] = wire_site(codes[i]);
-        codes[i] &= LOW_BITS;
-        faults |= (sites[i] >= decoder->site_count) | (codes[i] > SHAPE_INSTANT);
-    }
-    uint32_t last_offset = offsets[GROUP] = offsets[GROUP - 1];
-    uint64_t first_raw = decoder->base + offsets[0];
-    int64_t first_ticks = timebase_scale(decoder->reciprocal, first_raw);
-    uint32_t tick_offset = offsets[0] - (uint32_t)(first_raw - (uint64_t)first_ticks * decoder->step);
-    if (faults || last_offset > decoder->latest ||
-        last_offset - offsets[0] >= GROUP_RAW_LIMIT - decoder->step)
+    if (highest >= process->site_count)
         return false;
         /* Single loads are quicker here than what compilers make of a vector of them. */
 #pragma GCC unroll 16
     for (int i = 0; i < GROUP; i++)
-        sites[i] = __atomic_load_n(&decoder->sites[sites[i]], __ATOMIC_RELAXED);
+        sites[i] = __atomic_load_n(&known_sites[sites[i]], __ATOMIC_RELAXED);
     for (int i = 0; i < GROUP; i++) {
-        uint64_t scaled = (uint64_t)(offsets[i] - tick_offset) * decoder->short_reciprocal;
-        times[i] = first_ticks + (int64_t)(scaled >> SHORT_RECIPROCAL_BITS);
-    }
-    for (int i = 0; i < GROUP; i++) {
-        faults |= (sites[i] == SITE_NOT_DESCRIBED) | (offsets[i + 1] < offsets[i]);
+        highest = MAX(highest, sites[i]);
         codes[i] |= sites[i];
     }
-    return !faults;
+    return highest != SITE_NOT_DESCRIBED;
 }
 
-/* These two add events to the batch for as long as they can, and return the word that they stopped at. */
-VECTOR_CLONES static const WireWord *decode_bare_groups(Collector *collector, TracedThread *thread,
-                                                        Decoder decoder, const WireWord *word,
-                                                        const WireWord *end) {
-    for (; end - word >= GROUP && collector->batch_count <= BATCH_EVENTS - GROUP; word += GROUP) {
+/* Returns false unless the group's times are in order, close together and not in the future. */
+static inline bool scale_times(const Timebase *timebase, uint64_t base_raw, uint64_t now_raw,
+                               const Group *group, int64_t *restrict times) {
+    uint32_t offsets[GROUP + 1];
+    for (int i = 0; i < GROUP; i++)
+        offsets[i] = (uint32_t)(group->heads[i] >> WIRE_HALF_BITS);
+    uint32_t last = offsets[GROUP] = offsets[GROUP - 1];
+    if (base_raw > now_raw || last > now_raw - base_raw ||
+        last - offsets[0] >= GROUP_RAW_LIMIT - timebase->step)
+        return false;
+    uint64_t first_raw = timebase_since_origin(timebase, base_raw) + offsets[0];
+    int64_t first_ticks = timebase_scale(timebase->reciprocal, first_raw);
+    uint32_t tick_offset = offsets[0] - (uint32_t)(first_raw - (uint64_t)first_ticks * timebase->step);
+    uint32_t reciprocal = (uint32_t)((timebase->reciprocal - 1) >> (63 - SHORT_RECIPROCAL_BITS)) + 1;
+    for (int i = 0; i < GROUP; i++)
+        times[i] = first_ticks +
+                   (int64_t)((uint64_t)(offsets[i] - tick_offset) * reciprocal >> SHORT_RECIPROCAL_BITS);
+    uint32_t steps_back = 0;
+    for (int i = 0; i < GROUP; i++)
+        steps_back |= offsets[i + 1] < offsets[i];
+    return !steps_back;
+}
+
+/* Does what decode_one_event does, for as long as events are ordinary and the batch has room. Returns how
+ * many events are then best decoded one by one. */
+VECTOR_CLONES static size_t decode_groups(Collector *collector, TracedThread *thread, Chunk *chunk,
+                                          uint32_t until, uint64_t now_raw) {
+    const WireWord *words = chunk->pooled.memory->words;
+    while (!batch_is_full(collector)) {
+        Group group;
         int64_t *times = collector->batch_times + collector->batch_count;
-#pragma GCC unroll 8
-        for (int i = 0; i < GROUP; i += LINE_WORDS)
-            __builtin_prefetch(word + PREFETCH_WORDS + i);
-        if (!decode_bare_group(&decoder, word, times, collector->batch_codes + collector->batch_count) ||
+        copy_group(collector, &group, words + chunk->decoded, words + until);
+        if (group.count < FEWEST_IN_GROUP)
+            return group.count + 1;
+        if (!scale_times(&collector->timebase, chunk->base_raw, now_raw, &group, times) ||
+            !map_codes(thread->process, &group, collector->batch_codes + collector->batch_count) ||
             times[0] < thread->last_ticks)
-            break;
+            return group.count;
         thread->last_ticks = times[GROUP - 1];
-        collector->batch_count += GROUP;
+        collector->batch_count += group.count;
+        collector->batch_arg_count += group.arg_count;
+        chunk->decoded += (uint32_t)(group.count + group.arg_count);
     }
-    return word;
-}
-
-/* Takes the events that start before `pause` and are whole before `end`. */
-VECTOR_CLONES static const WireWord *decode_singly(Collector *collector, TracedThread *thread,
-                                                   Decoder decoder, const WireWord *word,
-                                                   const WireWord *pause, const WireWord *end) {
-    int64_t *time = collector->batch_times + collector->batch_count;
-    uint32_t *code = collector->batch_codes + collector->batch_count;
-    uint64_t *arg = collector->batch_args + collector->batch_arg_count;
-    int64_t ticks = thread->last_ticks;
-    while (word < pause) {
-        __builtin_prefetch(word + PREFETCH_WORDS);
-        WireWord event = __atomic_load_n(word, __ATOMIC_RELAXED);
-        uint32_t site = wire_site((uint32_t)event);
-        uint32_t mapped = site < decoder.site_count ? decoder.sites[site] : SITE_NOT_DESCRIBED;
-        size_t count = wire_arg_count((uint32_t)event);
-        if (G_UNLIKELY(mapped == SITE_NOT_DESCRIBED || event >> WIRE_HALF_BITS > decoder.latest ||
-                       wire_shape((uint32_t)event) == SHAPE_CONTROL))
-            break;
-        /* Copying a fixed number of words spares a branch on how many there are. */
-        if (G_LIKELY(count <= 4 && end - word > 4))
-            memcpy(arg, word + 1, 4 * sizeof *word);
-        else if (count < (size_t)(end - word))
-            for (size_t i = 0; i < count; i++)
-                arg[i] = __atomic_load_n(word + 1 + i, __ATOMIC_RELAXED);
-        else
-            break;
-        arg += count;
-        word += 1 + count;
-        /* An interrupted write has an earlier time than the handler's events before it. */
-        ticks = MAX(ticks, timebase_scale(decoder.reciprocal, decoder.base + (event >> WIRE_HALF_BITS)));
-        *time++ = ticks;
-        *code++ = mapped | (event & LOW_BITS);
-    }
-    thread->last_ticks = ticks;
-    collector->batch_count = (size_t)(time - collector->batch_times);
-    collector->batch_arg_count = (size_t)(arg - collector->batch_args);
-    return word;
-}
-
-/* Decodes events into the batch for as long as they are ordinary, and returns the word that it stopped at. */
-static uint32_t decode_plain_events(Collector *collector, TracedThread *thread, const Chunk *chunk,
-                                    uint32_t until, uint64_t now_raw) {
-    const Timebase *timebase = &collector->timebase;
-    const Decoder decoder = {.sites = thread->process->sites,
-                             .site_count = thread->process->site_count,
-                             .step = timebase->step,
-                             .short_reciprocal =
-                                 (uint32_t)((timebase->reciprocal - 1) >> (63 - SHORT_RECIPROCAL_BITS)) + 1,
-                             .reciprocal = timebase->reciprocal,
-                             .base = timebase_since_origin(timebase, chunk->base_raw),
-                             .latest = now_raw - chunk->base_raw};
-    const WireWord *word = chunk->pooled.memory->words + chunk->decoded;
-    const WireWord *end = chunk->pooled.memory->words + until;
-    for (const WireWord *pause = word; word >= pause && word < end && !batch_is_full(collector);) {
-        if (wire_arg_count((uint32_t)__atomic_load_n(word, __ATOMIC_RELAXED)) == 0)
-            word = decode_bare_groups(collector, thread, decoder, word, end);
-        /* No event is shorter than a word, so a count of words bounds the batch too. */
-        size_t room = MIN(BATCH_EVENTS - collector->batch_count, WORDS_BETWEEN_TRIES);
-        pause = word + MIN((size_t)(end - word), room);
-        word = decode_singly(collector, thread, decoder, word, pause, end);
-    }
-    return (uint32_t)(word - chunk->pooled.memory->words);
+    return 0;
 }
 
 typedef enum Outcome {
@@ -278,6 +267,7 @@ static Outcome decode_one_event(Collector *collector, TracedThread *thread, Chun
         return BAD_EVENT;
     if (batch_is_full(collector))
         flush_batch(collector, thread);
+    /* An interrupted write has an earlier time than the handler's events before it. */
     thread->last_ticks = MAX(thread->last_ticks, timebase_ticks(&collector->timebase, raw_time));
     collector->batch_times[collector->batch_count] = thread->last_ticks;
     collector->batch_codes[collector->batch_count++] = wire_code(site, wire_shape(code), count);
@@ -292,11 +282,10 @@ void decode_chunk(Collector *collector, TracedThread *thread, Chunk *chunk, uint
     uint64_t now_raw = clock_ticks(collector->timebase.use_counter) + 1000 * collector->raw_per_ms;
     Outcome outcome = GO_ON;
     while (chunk->decoded < until && outcome == GO_ON) {
-        if (chunk->base_raw <= now_raw)
-            chunk->decoded = decode_plain_events(collector, thread, chunk, until, now_raw);
         if (batch_is_full(collector))
             flush_batch(collector, thread);
-        else if (chunk->decoded < until)
+        size_t singles = decode_groups(collector, thread, chunk, until, now_raw);
+        for (; singles > 0 && chunk->decoded < until && outcome == GO_ON; singles--)
             outcome = decode_one_event(collector, thread, chunk, committed, now_raw);
     }
     if (outcome == BAD_EVENT) {

@@ -91,6 +91,7 @@ static void clear_dictionary(BlockEncoder *encoder) {
 VECTOR_CLONES static void split_events(BlockEncoder *encoder, const BlockColumns *columns, size_t count) {
     uint64_t *end_gap = encoder->end_gaps;
     size_t others = 0;
+    const bool has_args = columns->arg_count > 0;
     for (size_t first = 0; first < count; first += FLAGS_PER_WORD) {
         const uint32_t *codes = columns->codes + first;
         const uint64_t *gaps = columns->gaps + first;
@@ -101,7 +102,10 @@ VECTOR_CLONES static void split_events(BlockEncoder *encoder, const BlockColumns
         for (uint64_t left = ~flags & UINT64_MAX >> (FLAGS_PER_WORD - size); left;) {
             size_t i = take_flag(&left);
             encoder->other_gaps[others] = gaps[i];
-            encoder->other_entries[others++] = entry_of(encoder, codes[i]);
+            uint32_t entry = entry_of(encoder, codes[i]);
+            encoder->other_entries[others++] = entry;
+            if (has_args)
+                encoder->entries[entry].count++;
         }
     }
     encoder->other_count = (uint32_t)others;
@@ -121,8 +125,6 @@ static void put_summary(BlockEncoder *encoder, Bytes *out, const BlockParts *par
 
 static void sort_events_by_entry(BlockEncoder *encoder) {
     const size_t count = encoder->other_count;
-    for (size_t i = 0; i < count; i++)
-        encoder->entries[encoder->other_entries[i]].count++;
     uint32_t next = 0;
     for (Entry *entry = encoder->entries; entry < encoder->entries + encoder->entry_count; entry++) {
         entry->next_event = next;

@@ -116,6 +116,7 @@ static inline void pack_narrow(uint8_t *out, const uint64_t *offsets, unsigned w
         bits = (bits & even_pairs) | (bits >> 16 & even_pairs) << 2 * width;
         packed.groups[i] = (bits & UINT32_MAX) | (bits >> 32) << 4 * width;
     }
+#pragma GCC unroll 8
     for (size_t i = 0; i < STRETCH / GROUP; i++)
         memcpy(out + i * width, &packed.groups[i], sizeof *packed.groups);
 }

@@ -23,14 +23,17 @@ typedef struct Mix {
     int calls;
     int faults;
     uint32_t deepest;
+    uint32_t locks; /* 0 for many */
 } Mix;
 
 static const Mix MIXES[] = {
     {.begins = 10000, .deepest = 1},
+    {.begins = 9900, .faults = 10, .deepest = 5},
     {.begins = 5000, .deepest = 30},
     {.begins = 5000, .faults = 20, .deepest = 300},
     {.begins = 9000, .faults = 2, .deepest = 3000},
     {.instants = 10000},
+    {.instants = 10000, .locks = 2},
     {.begins = 4000, .instants = 2000, .faults = 10, .deepest = 100},
     {.begins = 4000, .instants = 1000, .calls = 100, .faults = 500, .deepest = 10},
 };
@@ -95,7 +98,7 @@ static Events make_events(GRand *random, const Mix *mix, size_t count, int64_t l
         g_array_append_val(events.times, stamp);
         g_array_append_val(events.codes, code);
         for (uint32_t left = wire_arg_count(code); left > 0; left--)
-            g_array_append_vals(events.args, &(uint64_t){below(random, 60)}, 1);
+            g_array_append_vals(events.args, &(uint64_t){below(random, mix->locks ? mix->locks : 60)}, 1);
     }
     return events;
 }

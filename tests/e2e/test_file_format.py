@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from conftest import ROOT
 from reference_reader import BEGIN, END, File
 
@@ -46,8 +47,12 @@ def test_the_index_repeats_what_a_scan_finds(build, record):
                             for track, blocks in file.tracks.items()}
 
 
-def test_the_page_numbers_every_op_as_the_code_does():
-    header = (ROOT / "src/wire/event.h").read_text()
-    ops = re.findall(r"X\((\w+),", header.split("#define WIRE_OPS(X)")[1].split("typedef")[0])
-    page = (ROOT / "docs/file-format.md").read_text().split("| op | name |")[1].split("\n\n")[0]
-    assert re.findall(r"^\| (\d+) \| (\w+) \|", page, re.M) == [(str(i), op) for i, op in enumerate(ops)]
+@pytest.mark.parametrize("macro, entry, heading", [
+    ("WIRE_OPS", r"X\((\w+),", "| op | name |"),
+    ("WIRE_BUILTIN_SITES", r"X\(\w+,\s+(\w+),", "| site | op |"),
+])
+def test_the_page_numbers_ops_and_sites_as_the_code_does(macro, entry, heading):
+    listed = (ROOT / "src/wire/event.h").read_text().split(f"#define {macro}(X)")[1].split("\n\n")[0]
+    table = (ROOT / "docs/file-format.md").read_text().split(heading)[1].split("\n\n")[0]
+    numbered = [(str(number), name) for number, name in enumerate(re.findall(entry, listed))]
+    assert re.findall(r"^\| (\d+) \| (\w+) \|", table, re.M) == numbered

@@ -77,7 +77,7 @@ def defined_in(library, *options):
 
 
 def test_the_shared_library_exports_only_what_the_header_declares():
-    assert defined_in("libweft.so", "--dynamic") == ["weft_recorder"]
+    assert defined_in("libweft.so", "--dynamic") == ["weft_counting", "weft_recorder"]
 
 
 def test_the_static_library_takes_no_name_from_the_program():

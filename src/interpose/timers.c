@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 /* `outcome` gives the event's result from the call's `result`. */
-#define WRAP_SLEEP(ns, absolute_clock, outcome, type, name, parameters, arguments) \
+#define WRAP_SLEEP(ns, outcome, type, name, parameters, arguments) \
     WRAP(SLEEP, type, name, UNPACK parameters) { \
         uint32_t site = SITE(name); \
-        CALL_BEGIN(site, 0, ns, absolute_clock); \
+        CALL_BEGIN(site, 0, ns); \
         type result = REAL(name) arguments; \
         CALL_END(site, outcome); \
         return result; \
@@ -20,16 +20,34 @@ static WireWord c11_sleep_result(int result) {
     return error_result(result == 0 ? 0 : result == -1 ? EINTR : EINVAL);
 }
 
-WRAP_SLEEP(timespec_ns(time), 0, errno_result(result), int, nanosleep,
+WRAP_SLEEP(timespec_ns(time), errno_result(result), int, nanosleep,
            (const struct timespec *time, struct timespec *left), (time, left))
-WRAP_SLEEP(timespec_ns(time), (flags & TIMER_ABSTIME) ? 1 + (int64_t)clock : 0, error_result(result), int,
-           clock_nanosleep, (clockid_t clock, int flags, const struct timespec *time, struct timespec *left),
-           (clock, flags, time, left))
-WRAP_SLEEP(timespec_ns(time), 0, c11_sleep_result(result), int, thrd_sleep,
+WRAP_SLEEP(timespec_ns(time), c11_sleep_result(result), int, thrd_sleep,
            (const struct timespec *time, struct timespec *left), (time, left))
-WRAP_SLEEP(saturated_ns(0, us, 1000), 0, errno_result(result), int, usleep, (useconds_t us), (us))
-WRAP_SLEEP(saturated_ns(seconds, 0, 1), 0, error_result(result ? EINTR : 0), unsigned, sleep,
-           (unsigned seconds), (seconds))
+WRAP_SLEEP(saturated_ns(0, us, 1000), errno_result(result), int, usleep, (useconds_t us), (us))
+WRAP_SLEEP(saturated_ns(seconds, 0, 1), error_result(result ? EINTR : 0), unsigned, sleep, (unsigned seconds),
+           (seconds))
+
+/* 0 for a clock that does not exist. */
+static int64_t now_ns(clockid_t clock) {
+    int saved_errno = errno;
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    errno = saved_errno;
+    return saturated_ns(now.tv_sec, now.tv_nsec, 1);
+}
+
+/* How late an absolute sleep ended, by its own clock, places its target in the trace whatever the clock. */
+WRAP(SLEEP, int, clock_nanosleep, clockid_t clock, int flags, const struct timespec *time,
+     struct timespec *left) {
+    uint32_t site = SITE(clock_nanosleep);
+    int64_t ns = site ? timespec_ns(time) : 0;
+    bool is_absolute = flags & TIMER_ABSTIME;
+    CALL_BEGIN(site, 0, ns, is_absolute ? 1 + (int64_t)clock : 0);
+    int result = REAL(clock_nanosleep)(clock, flags, time, left);
+    CALL_END(site, error_result(result), 0, is_absolute && result == 0 ? now_ns(clock) - ns : 0);
+    return result;
+}
 
 /* Timers have numbers and no addresses, so they are filed under addresses that no program has. */
 static const void *timer_key(timer_t timer) {
@@ -40,26 +58,45 @@ static const void *interval_timer_key(int which) {
     return (const void *)((unsigned)which | UINT64_C(1) << 61);
 }
 
-/* A timer's slot keeps its clock where others keep a sequence number. */
-static WireSlot *timer_slot(const void *key, uint32_t site) {
-    return weft_object(key, OBJECT_TIMER, site, false);
+/* A timer's identity is the signal that it sends, or 0. Its slot keeps its clock as the sequence number. */
+static uint32_t define_timer(const void *key, clockid_t clock, int signal, uint32_t site) {
+    WireSlot *slot = table_slot(&weft_state.process->objects, (uintptr_t)key);
+    uint32_t id = weft_define_object(OBJECT_TIMER, site, (ObjectText){.identity = (unsigned)signal});
+    if (slot) {
+        __atomic_store_n(&slot->sequence, (uint32_t)clock, __ATOMIC_RELAXED);
+        slot_publish(slot, id);
+    }
+    return id;
+}
+
+static WireSlot *timer_slot(timer_t timer, uint32_t site) {
+    return weft_object(timer_key(timer), OBJECT_TIMER, site, false);
+}
+
+static uint32_t interval_timer(int which, uint32_t site) {
+    const WireSlot *slot = table_slot(&weft_state.process->objects, (uintptr_t)interval_timer_key(which));
+    int signal = which == ITIMER_REAL ? SIGALRM : which == ITIMER_VIRTUAL ? SIGVTALRM : SIGPROF;
+    return slot && slot_id(slot) ? slot_id(slot) : define_timer(interval_timer_key(which), 0, signal, site);
+}
+
+static int signal_of(const struct sigevent *notice) {
+    if (!notice)
+        return SIGALRM;
+    bool signals = notice->sigev_notify == SIGEV_SIGNAL || notice->sigev_notify == SIGEV_THREAD_ID;
+    return signals ? notice->sigev_signo : 0;
 }
 
 WRAP(CREATE, int, timer_create, clockid_t clock, struct sigevent *notice, timer_t *timer) {
     int result = REAL(timer_create)(clock, notice, timer);
     uint32_t site = SITE(timer_create);
-    if (site && result == 0) {
-        weft_forget_object(timer_key(*timer), false);
-        __atomic_store_n(&timer_slot(timer_key(*timer), site)->sequence, (uint32_t)clock, __ATOMIC_RELAXED);
-    }
-    CALL_INSTANT(site, result == 0 ? slot_id(timer_slot(timer_key(*timer), site)) : 0, 0,
+    CALL_INSTANT(site, result == 0 ? define_timer(timer_key(*timer), clock, signal_of(notice), site) : 0, 0,
                  errno_result(result));
     return result;
 }
 
 WRAP(DESTROY, int, timer_delete, timer_t timer) {
     uint32_t site = SITE(timer_delete);
-    uint32_t id = site ? slot_id(timer_slot(timer_key(timer), site)) : 0;
+    uint32_t id = site ? slot_id(timer_slot(timer, site)) : 0;
     int result = REAL(timer_delete)(timer);
     CALL_INSTANT(site, id, 0, errno_result(result));
     return result;
@@ -70,48 +107,46 @@ WRAP(CREATE, int, timerfd_create, clockid_t clock, int flags) {
 }
 
 /* A first expiry of 0 stops the timer. An absolute time that has passed gives a negative one, which keeps the
- * phase of the expiries that follow. */
-static void begin_setting(uint32_t site, uint32_t timer, clockid_t clock, int flags,
-                          const struct itimerspec *setting) {
+ * phase of the expiries that follow. Returns that absolute time, or 0. */
+static int64_t begin_setting(uint32_t site, uint32_t timer, clockid_t clock, int flags,
+                             const struct itimerspec *setting) {
     struct itimerspec asked = is_readable(setting, sizeof *setting) ? *setting : (struct itimerspec){0};
     int64_t first_ns = saturated_ns(asked.it_value.tv_sec, asked.it_value.tv_nsec, 1);
-    struct timespec now = {0};
-    if ((flags & TIMER_ABSTIME) && first_ns != 0 && SYS(clock_gettime, clock, &now) == 0) {
-        first_ns -= saturated_ns(now.tv_sec, now.tv_nsec, 1);
+    int64_t absolute_ns = (flags & TIMER_ABSTIME) ? first_ns : 0;
+    if (absolute_ns != 0) {
+        first_ns -= now_ns(clock);
         first_ns += first_ns == 0;
     }
     EMIT(site, SHAPE_BEGIN, timer, first_ns,
          saturated_ns(asked.it_interval.tv_sec, asked.it_interval.tv_nsec, 1));
+    return absolute_ns;
 }
 
 WRAP(TIMER_SET, int, timer_settime, timer_t timer, int flags, const struct itimerspec *setting,
      struct itimerspec *old) {
     uint32_t site = SITE(timer_settime);
-    if (site) {
-        const WireSlot *slot = timer_slot(timer_key(timer), site);
-        begin_setting(site, slot_id(slot), (clockid_t)slot->sequence, flags, setting);
-    }
+    const WireSlot *slot = site ? timer_slot(timer, site) : NULL;
+    int64_t absolute_ns =
+        site ? begin_setting(site, slot_id(slot), (clockid_t)slot->sequence, flags, setting) : 0;
     int result = REAL(timer_settime)(timer, flags, setting, old);
-    CALL_END(site, errno_result(result));
+    CALL_END(site, errno_result(result), 0, absolute_ns);
     return result;
 }
 
 WRAP(TIMER_SET, int, timerfd_settime, int fd, int flags, const struct itimerspec *setting,
      struct itimerspec *old) {
     uint32_t site = SITE(timerfd_settime);
-    if (site) {
-        Descriptor timer = descriptor_of(fd, site);
-        begin_setting(site, timer.object, timer.traits.clock, flags, setting);
-    }
+    Descriptor timer = site ? descriptor_of(fd, site) : (Descriptor){0};
+    int64_t absolute_ns = site ? begin_setting(site, timer.object, timer.traits.clock, flags, setting) : 0;
     int result = REAL(timerfd_settime)(fd, flags, setting, old);
-    CALL_END(site, errno_result(result));
+    CALL_END(site, errno_result(result), 0, absolute_ns);
     return result;
 }
 
 #define WRAP_INTERVAL_TIMER(which, first_ns, interval_ns, type, name, parameters, arguments) \
     WRAP(TIMER_SET, type, name, UNPACK parameters) { \
         uint32_t site = SITE(name); \
-        CALL_BEGIN(site, slot_id(timer_slot(interval_timer_key(which), site)), first_ns, interval_ns); \
+        CALL_BEGIN(site, interval_timer(which, site), first_ns, interval_ns); \
         type result = REAL(name) arguments; \
         CALL_END(site, errno_result(result)); \
         return result; \

@@ -35,12 +35,12 @@ WIRE_INLINE WireWord transfer_position(const Transfer *transfer, long result, of
     return offset < 0 ? 0 : (WireWord)offset + 1;
 }
 
-WIRE_INLINE void transfer_end(const Transfer *transfer, long result, off_t offset, unsigned flags) {
+WIRE_INLINE void transfer_end(const Transfer *transfer, long result, off_t offset, WireWord outcome) {
     if (!transfer->site)
         return;
     WireWord position = transfer_position(transfer, result, offset);
-    if (flags)
-        CALL_END(transfer->site, errno_result(result), position, flags);
+    if (outcome)
+        CALL_END(transfer->site, errno_result(result), position, outcome);
     else if (position)
         CALL_END(transfer->site, errno_result(result), position);
     else
@@ -48,12 +48,12 @@ WIRE_INLINE void transfer_end(const Transfer *transfer, long result, off_t offse
 }
 
 /* Wraps a function with a parameter `fd`. `bytes` is evaluated before the call, and the rest after it. */
-#define WRAP_TRANSFER(op, bytes, offset, flags, name, parameters, arguments) \
+#define WRAP_TRANSFER(op, bytes, offset, outcome, name, parameters, arguments) \
     WRAP(op, ssize_t, name, UNPACK parameters) { \
         Transfer transfer = transfer_on(SITE(name), fd); \
         TRANSFER_BEGIN(transfer, bytes); \
         ssize_t result = REAL(name) arguments; \
-        transfer_end(&transfer, result, offset, flags); \
+        transfer_end(&transfer, result, offset, outcome); \
         return result; \
     }
 

@@ -10,11 +10,20 @@ static off_t written_at(const Transfer *transfer, off_t offset, int flags) {
     return appends && offset != AT_SHARED_OFFSET ? AT_UNKNOWN_OFFSET : offset;
 }
 
+/* What a read of a timer gives is the kernel's count, and none of the program's data. */
+static WireWord expiries(const Transfer *transfer, const void *buffer, ssize_t result) {
+    uint64_t count = 0;
+    if (transfer->descriptor.traits.kind == OBJECT_TIMER && result == sizeof count)
+        __builtin_memcpy(&count, buffer, sizeof count);
+    return count;
+}
+
 #define PARTS_BYTES vector_bytes(parts, (size_t)count)
 
-WRAP_TRANSFER(READ, size, AT_SHARED_OFFSET, 0, read, (int fd, void *buffer, size_t size), (fd, buffer, size))
-WRAP_TRANSFER(READ, size, AT_SHARED_OFFSET, 0, __read_chk, (int fd, void *buffer, size_t size, size_t room),
-              (fd, buffer, size, room))
+WRAP_TRANSFER(READ, size, AT_SHARED_OFFSET, expiries(&transfer, buffer, result), read,
+              (int fd, void *buffer, size_t size), (fd, buffer, size))
+WRAP_TRANSFER(READ, size, AT_SHARED_OFFSET, expiries(&transfer, buffer, result), __read_chk,
+              (int fd, void *buffer, size_t size, size_t room), (fd, buffer, size, room))
 WRAP_TRANSFER(WRITE, size, AT_SHARED_OFFSET, 0, write, (int fd, const void *buffer, size_t size),
               (fd, buffer, size))
 WRAP_TRANSFER(READ, PARTS_BYTES, AT_SHARED_OFFSET, 0, readv, (int fd, const struct iovec *parts, int count),

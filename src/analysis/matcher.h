@@ -15,7 +15,7 @@
 typedef struct Party {
     const TraceThread *thread; /* null if it is not known */
     int64_t time;              /* when a send began, or a receive returned */
-    uint64_t ordinal;          /* of the call's first event */
+    uint64_t ordinal;          /* of the event at that time; UINT64_MAX for the end of a thread */
     uint32_t site;             /* 0 for the end of a thread */
 } Party;
 
@@ -49,7 +49,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
 bool matcher_cause(Matcher *matcher, const Step *step, Party *cause);
 
 /* The next message, or null at the end. It lasts until the next call. A send that nobody was seen to receive
- * has no receiver, and the other way round. Not to be mixed with matcher_cause on one matcher. */
+ * has no receiver, and the other way round; channels to the world outside the trace give none. Not to be
+ * mixed with matcher_cause on one matcher. */
 const Message *matcher_next(Matcher *matcher);
 
 #endif

@@ -1,0 +1,93 @@
+/* The table `messages`. */
+#include "analysis/messages.h"
+
+#include "analysis/sources.h"
+#include "store/names.h"
+
+#define COLUMNS(X) \
+    X(SENDER, "sender", UNIT_ID) \
+    X(RECEIVER, "receiver", UNIT_ID) \
+    X(SEND_TIME, "send_time", UNIT_TIME) \
+    X(RECV_TIME, "recv_time", UNIT_TIME) \
+    X(BYTES, "bytes", UNIT_BYTES) \
+    X(CHANNEL, "channel", UNIT_TEXT) \
+    X(TAG, "tag", UNIT_ID) \
+    X(EXACT, "exact", UNIT_ID) \
+    X(SEND_SITE, "send_site", UNIT_TEXT) \
+    X(RECV_SITE, "recv_site", UNIT_TEXT)
+DEFINE_COLUMNS(COLUMNS);
+
+typedef struct MessageRows {
+    Rows rows;
+    Trace *trace;
+    const Selection *selection;
+    Matcher *matcher;
+    const Message *message;
+} MessageRows;
+
+static bool is_selected(const Message *message, const Selection *selection) {
+    const Party *sender = message->sender.thread ? &message->sender : &message->receiver;
+    const Party *receiver = message->receiver.thread ? &message->receiver : sender;
+    return MIN(sender->time, receiver->time) <= selection->to_ns &&
+           MAX(sender->time, receiver->time) >= selection->from_ns &&
+           (selection_has_thread(selection, sender->thread->id) ||
+            selection_has_thread(selection, receiver->thread->id));
+}
+
+const Message *next_selected_message(Matcher *matcher, const Selection *selection) {
+    const Message *message = matcher_next(matcher);
+    while (message && !is_selected(message, selection))
+        message = matcher_next(matcher);
+    return message;
+}
+
+const char *message_channel_name(Trace *trace, const Message *message) {
+    if (message->object)
+        return trace_object_name(trace, message->object);
+    return trace_site_name(trace, message->sender.thread ? message->sender.site : message->receiver.site);
+}
+
+static gboolean next_row(Rows *base) {
+    MessageRows *rows = (MessageRows *)base;
+    rows->message = next_selected_message(rows->matcher, rows->selection);
+    return rows->message != NULL;
+}
+
+static Value message_value(Rows *base, int column) {
+    MessageRows *rows = (MessageRows *)base;
+    const Message *message = rows->message;
+    bool of_sender = column == COLUMN_SENDER || column == COLUMN_SEND_TIME || column == COLUMN_SEND_SITE;
+    const Party *party = of_sender ? &message->sender : &message->receiver;
+    switch (column) {
+    case COLUMN_SENDER:
+    case COLUMN_RECEIVER:
+        return party->thread ? integer_value(party->thread->id) : NULL_VALUE;
+    case COLUMN_SEND_TIME:
+    case COLUMN_RECV_TIME:
+        return integer_if(party->thread != NULL, party->time);
+    case COLUMN_BYTES:
+        return integer_value(message->bytes);
+    case COLUMN_CHANNEL:
+        return text_value(message_channel_name(rows->trace, message));
+    case COLUMN_TAG:
+        return integer_if(message->has_tag, message->tag);
+    case COLUMN_EXACT:
+        return integer_if(message->sender.thread && message->receiver.thread, message->exact);
+    default:
+        return text_value(party->thread ? trace_site_place(rows->trace, party->site) : NULL);
+    }
+}
+
+static void free_rows(Rows *base) {
+    matcher_free(((MessageRows *)base)->matcher);
+    g_free(base);
+}
+
+static Rows *open_messages(Analysis *analysis, const Selection *selection) {
+    MessageRows *rows = g_new(MessageRows, 1);
+    *rows = (MessageRows){
+        {next_row, message_value, free_rows}, analysis->trace, selection, matcher_new(analysis->trace), NULL};
+    return &rows->rows;
+}
+
+const Source messages_source = {"messages", columns, G_N_ELEMENTS(columns), NULL, NULL, open_messages};

@@ -23,7 +23,7 @@ typedef struct Mix {
     int calls;
     int faults;
     uint32_t deepest;
-    uint32_t locks; /* 0 for many */
+    bool sections; /* nothing but locks, each followed by an unlock, nearly always its own */
 } Mix;
 
 static const Mix MIXES[] = {
@@ -33,7 +33,7 @@ static const Mix MIXES[] = {
     {.begins = 5000, .faults = 20, .deepest = 300},
     {.begins = 9000, .faults = 2, .deepest = 3000},
     {.instants = 10000},
-    {.instants = 10000, .locks = 2},
+    {.sections = true},
     {.begins = 4000, .instants = 2000, .faults = 10, .deepest = 100},
     {.begins = 4000, .instants = 1000, .calls = 100, .faults = 500, .deepest = 10},
 };
@@ -81,7 +81,9 @@ static uint32_t next_code(GRand *random, const Mix *mix, GArray *end_codes) {
     }
     uint32_t arg_count = happens(random, mix->calls) ? 2 : 0;
     uint32_t site = (arg_count ? FIRST_LOCK : below(random, 2) ? FIRST_REGION : FIRST_FUNCTION) + variant;
-    uint32_t end_code = site < FIRST_FUNCTION ? 0 : wire_code(site, SHAPE_END, arg_count);
+    site = happens(random, mix->faults) ? variant : site;
+    uint32_t end_code =
+        site >= FIRST_REGION && site < FIRST_FUNCTION ? 0 : wire_code(site, SHAPE_END, arg_count);
     g_array_append_val(end_codes, end_code);
     return wire_code(site, SHAPE_BEGIN, arg_count);
 }
@@ -91,14 +93,19 @@ static Events make_events(GRand *random, const Mix *mix, size_t count, int64_t l
     Events events = events_new();
     g_autoptr(GArray) end_codes = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     int64_t time = 1000;
+    uint64_t arg = 0;
     for (size_t i = 0; i < count; i++) {
-        uint32_t code = next_code(random, mix, end_codes);
+        uint32_t code = mix->sections ? wire_code(i % 2 ? FIRST_UNLOCK : FIRST_LOCK, SHAPE_INSTANT, 2 - i % 2)
+                                      : next_code(random, mix, end_codes);
         time += happens(random, mix->faults / 2) ? longest_leap >> below(random, 16) : below(random, 200);
         int64_t stamp = time - (happens(random, mix->faults) ? 500 : 0);
         g_array_append_val(events.times, stamp);
         g_array_append_val(events.codes, code);
-        for (uint32_t left = wire_arg_count(code); left > 0; left--)
-            g_array_append_vals(events.args, &(uint64_t){below(random, mix->locks ? mix->locks : 60)}, 1);
+        for (uint32_t left = wire_arg_count(code); left > 0; left--) {
+            if (!mix->sections || (left == 2 && below(random, 2)) || happens(random, 10))
+                arg = below(random, mix->sections ? 300 : 60);
+            g_array_append_val(events.args, arg);
+        }
     }
     return events;
 }

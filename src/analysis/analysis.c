@@ -7,7 +7,7 @@ typedef struct Result {
 
 Analysis *analysis_new(Trace *trace, Selection selection) {
     Analysis *analysis = g_new(Analysis, 1);
-    *analysis = (Analysis){trace, selection, g_ptr_array_new_with_free_func(g_free)};
+    *analysis = (Analysis){trace, selection, g_ptr_array_new_with_free_func(g_free), NULL};
     g_ptr_array_ref(selection.threads);
     return analysis;
 }
@@ -20,6 +20,7 @@ void analysis_free(Analysis *analysis) {
     }
     g_ptr_array_unref(analysis->results);
     g_ptr_array_unref(analysis->selection.threads);
+    g_free(analysis->cpus);
     g_free(analysis);
 }
 

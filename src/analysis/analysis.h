@@ -11,6 +11,7 @@ typedef struct Analysis {
     Trace *trace; /* not owned */
     Selection selection;
     GPtrArray *results;
+    bool *cpus; /* a flag for each of MOST_CPUS, if only the threads that ran on some are selected */
 } Analysis;
 
 /* Something that is worked out at most once for an Analysis. */

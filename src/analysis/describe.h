@@ -13,6 +13,12 @@ const char *span_kind_name(WireOp op);
 /* A call's arguments, without brackets. */
 void describe_call_args(GString *out, Trace *trace, const Step *step);
 
+/* Any step as a line of the log. */
+void describe_step(GString *out, Trace *trace, const Step *step);
+
+/* As in "exited with status 1" or "was killed by SIGSEGV". */
+void describe_wait_status(GString *out, int status);
+
 /* "work", "partition", "communicate" or "idle". */
 const char *phase_kind_name(uint64_t kind);
 

@@ -1,6 +1,7 @@
 /* The section `profile`. */
 #include "analysis/describe.h"
 #include "analysis/profile.h"
+#include "analysis/profile_samples.h"
 #include "analysis/sections.h"
 #include "model/units.h"
 #include "store/names.h"
@@ -169,7 +170,8 @@ static const char *label_of(const Listing *listing, uint32_t number) {
     if (level > DEEPEST_INDENT)
         g_string_append_printf(listing->text, "[%d] ", level);
     g_string_append(listing->text, name);
-    if (OP_BIT(trace_site(listing->trace, site)->op) & OPS_CALLS)
+    const Site *record = trace_site(listing->trace, site);
+    if (OP_BIT(record->op) & OPS_CALLS && site_has_place(record))
         g_string_append_printf(listing->text, " from %s", trace_site_label(listing->trace, site));
     return listing->text->str;
 }
@@ -221,7 +223,8 @@ static void report_text(Report *report, Listing *names, Listing *paths) {
                     "%s spans are on paths too deep or too rare to list; they count by name and in their "
                     "callers' totals.",
                     count_text((int64_t)profile->by_path.tallies[PATH_UNLISTED].count).text);
-    report_listing(report, names, "By name, most self time first", NAMES_IN_TEXT, 0);
+    report_listing(report, names, "By name, most self time first", NAMES_IN_TEXT,
+                   !report->rows_asked && span_ns > 0);
     report_listing(report, paths, "By call path", PATHS_IN_TEXT,
                    report->rows_asked ? 0 : (int64_t)(LEAST_SHARE_IN_TEXT * (double)span_ns));
 }
@@ -234,6 +237,7 @@ void profile_section(Analysis *analysis, Report *report) {
         report_text(report, names, paths);
     else
         report_line(report, "No regions, functions or calls were recorded here.");
+    report_samples(analysis, report);
     report_value(report, "thread_time", integer_value(profile->thread_ns));
     report_value(report, "percentile_error", real_value(HISTOGRAM_ERROR));
     report_value(report, "spans_on_unlisted_paths",

@@ -22,6 +22,7 @@ typedef struct Command {
     X(record) \
     X(report) \
     X(query) \
+    X(log) \
     /* end of the list */
 
 #define X(name) extern const Command name##_command;

@@ -1,6 +1,7 @@
 /* Picks the command, parses its options, and turns its outcome into a message and an exit status. */
 #include "analysis/gaps.h"
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "cli/selection.h"
 #include "model/error.h"
 #include "model/units.h"
@@ -8,6 +9,7 @@
 
 #include <errno.h>
 #include <locale.h>
+#include <signal.h>
 
 static const Command *const commands[] = {
 #define X(name) &name##_command,
@@ -22,6 +24,7 @@ void say(const char *format, ...) {
     va_end(args);
     g_autoptr(GString) line = g_string_new("weft: ");
     terminal_append(line, message);
+    progress_stop();
     fprintf(stderr, "%s\n", line->str);
 }
 
@@ -70,22 +73,35 @@ static void say_what_is_missing(const Trace *trace) {
             lost ? " events" : "some events or names");
 }
 
+/* Whoever started Weft may ignore SIGPIPE, but a reader that has seen enough is no error. */
+static void end_quietly_on_closed_pipe(void) {
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGPIPE);
+    signal(SIGPIPE, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+}
+
+static int run_on_trace(const Command *command, char **args, GError **error) {
+    if (!*args)
+        return fail_usage(error, "name a trace: weft %s %s", command->name, command->arguments);
+    end_quietly_on_closed_pipe();
+    progress_start("reading");
+    g_autoptr(Trace) trace = trace_open(*args, error);
+    g_autoptr(Analysis) analysis = trace ? selection_analysis(trace, error) : NULL;
+    int status = analysis ? command->run(analysis, args + 1 + (g_strcmp0(args[1], "--") == 0), error) : 0;
+    progress_stop();
+    if (analysis)
+        say_what_is_missing(trace);
+    return status;
+}
+
 static int run_command(const Command *command, char **argv, GError **error) {
     g_auto(GStrv) parsed = g_strdupv(argv);
     if (!parse_options(command, &parsed, error))
         return 0;
     char **args = parsed + 1 + (g_strcmp0(parsed[1], "--") == 0);
-    if (!command->reads_trace)
-        return command->run(NULL, args, error);
-    if (!*args)
-        return fail_usage(error, "name a trace: weft %s %s", command->name, command->arguments);
-    g_autoptr(Trace) trace = trace_open(*args, error);
-    g_autoptr(Analysis) analysis = trace ? selection_analysis(trace, error) : NULL;
-    if (!analysis)
-        return 0;
-    int status = command->run(analysis, args + 1, error);
-    say_what_is_missing(trace);
-    return status;
+    return command->reads_trace ? run_on_trace(command, args, error) : command->run(NULL, args, error);
 }
 
 static int dispatch(char **argv, GError **error) {

@@ -1,9 +1,10 @@
 /* weft report */
 #include "analysis/sections.h"
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "model/error.h"
 #include "render/json.h"
-#include "render/terminal.h"
+#include "render/layout.h"
 
 typedef struct Section {
     const char *name;
@@ -20,10 +21,12 @@ static const Section sections[] = {
 #define SECTION_HELP(name, purpose) "  " #name ": " purpose "\n"
 
 static gboolean as_json;
+static char *rows_text;
 
 static const GOptionEntry options[] = {
     {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print one JSON object, with a member for each section",
      NULL},
+    {"rows", 0, 0, G_OPTION_ARG_FILENAME, &rows_text, "Show this many rows of each table, or all", "N"},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -35,11 +38,32 @@ static gboolean is_section(const char *name) {
     return FALSE;
 }
 
+static gboolean read_rows(size_t *rows, GError **error) {
+    guint64 number = g_strcmp0(rows_text, "all") == 0 ? G_MAXINT : 0;
+    if (rows_text && !number && !g_ascii_string_to_unsigned(rows_text, 10, 1, G_MAXINT, &number, NULL))
+        return fail_usage(error, "--rows takes a number from 1 up, or all, and not '%s'", rows_text);
+    *rows = number;
+    return TRUE;
+}
+
+static Report *work_out(Analysis *analysis, const Section *section, size_t rows) {
+    g_autofree char *doing = g_strconcat("working out the section ", section->name, NULL);
+    Report *report = report_new(section->name);
+    report->rows_asked = rows;
+    progress_start(doing);
+    section->fill(analysis, report);
+    progress_stop_for_output();
+    return report;
+}
+
 static int run(Analysis *analysis, char **args, GError **error) {
     for (char **name = args; *name; name++) {
         if (!is_section(*name))
             return fail_usage(error, "'%s' is not a section; choose from:" SECTIONS(SECTION_NAME), *name);
     }
+    size_t rows;
+    if (!read_rows(&rows, error))
+        return 0;
     yajl_gen json = as_json ? json_new(stdout) : NULL;
     if (json)
         yajl_gen_map_open(json);
@@ -47,13 +71,12 @@ static int run(Analysis *analysis, char **args, GError **error) {
     for (const Section *section = sections; section < sections + G_N_ELEMENTS(sections); section++) {
         if (!section->fill || (*args && !g_strv_contains((const char *const *)args, section->name)))
             continue;
-        g_autoptr(Report) report = report_new(section->name);
-        section->fill(analysis, report);
+        g_autoptr(Report) report = work_out(analysis, section, rows);
         if (json) {
             json_report(json, report);
-        } else {
+        } else if (*args || layout_has_content(report)) {
             fputs(separator, stdout);
-            terminal_print_report(stdout, report);
+            layout_print_report(stdout, report);
             separator = "\n";
         }
     }
@@ -72,7 +95,8 @@ const Command report_command = {
         SECTION_HELP) "\nExamples:\n"
                       "  weft report app.weft\n"
                       "  weft report app.weft locks --from 1.5s --to 2s\n"
-                      "  weft report app.weft profile --json\n",
+                      "  weft report app.weft profile --threads 2-5 --rows 40\n"
+                      "  weft report app.weft --json\n",
     .options = options,
     .reads_trace = TRUE,
     .run = run,

@@ -29,10 +29,15 @@ static inline void write_digits(char *to, uint64_t number, size_t count) {
         to[--count] = (char)('0' + number % 10);
 }
 
-static inline void text_put_unsigned(GString *out, uint64_t number) {
+static inline size_t digit_count(uint64_t number) {
     size_t count = 1;
     for (uint64_t limit = 10; count < 20 && number >= limit; limit *= 10)
         count++;
+    return count;
+}
+
+static inline void text_put_unsigned(GString *out, uint64_t number) {
+    size_t count = digit_count(number);
     write_digits(text_extend(out, count), number, count);
 }
 
@@ -41,6 +46,9 @@ static inline void text_put_integer(GString *out, int64_t number) {
         text_put(out, "-");
     text_put_unsigned(out, number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
+
+/* A copy, with the middle left out if it has more than `most_bytes`. No character of UTF-8 is cut. */
+char *text_shortened(const char *text, size_t most_bytes);
 
 static inline double real_of_bits(uint64_t bits) {
     double real;

@@ -1,6 +1,7 @@
 #include "model/units.h"
 
 #include "model/error.h"
+#include "model/text.h"
 
 #include <math.h>
 
@@ -9,15 +10,30 @@ typedef struct Scale {
     double size;
 } Scale;
 
-/* Three significant digits, in the largest unit that the value fills. */
+static char *write_number(char *to, uint64_t number) {
+    size_t count = digit_count(number);
+    write_digits(to, number, count);
+    return to + count;
+}
+
+/* Three significant digits, in the largest unit that the value fills. The log calls this for every other
+ * line. */
 static ShortText scaled_text(int64_t value, const char *const *units, size_t unit_count) {
-    double scaled = (double)value;
-    size_t unit = 0;
-    for (; unit + 1 < unit_count && fabs(scaled) >= 999.5; unit++)
-        scaled /= 1000;
-    int decimals = unit == 0 || fabs(scaled) >= 99.95 ? 0 : fabs(scaled) >= 9.995 ? 1 : 2;
-    ShortText result;
-    g_snprintf(result.text, sizeof result.text, "%.*f%s", decimals, scaled, units[unit]);
+    uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    uint64_t step = 1; /* of the last digit */
+    size_t dropped = 0;
+    for (; dropped < 3 * (unit_count - 1) && size + step / 2 >= 1000 * step; dropped++)
+        step *= 10;
+    uint64_t digits = dropped ? (size + step / 2) / step : size;
+    size_t decimals = (3 - dropped % 3) % 3;
+    ShortText result = {"-"};
+    char *end = write_number(result.text + (value < 0), digits);
+    if (decimals > 0) {
+        char *point = end++ - decimals;
+        memmove(point + 1, point, decimals);
+        *point = '.';
+    }
+    g_stpcpy(end, units[(dropped + 2) / 3]);
     return result;
 }
 
@@ -29,6 +45,18 @@ ShortText duration_text(int64_t ns) {
 ShortText time_text(int64_t ns) {
     ShortText result;
     g_snprintf(result.text, sizeof result.text, "%.6f s", (double)ns / 1e9);
+    return result;
+}
+
+ShortText clock_text(int64_t ns) {
+    uint64_t us = (uint64_t)MAX(ns, 0) / 1000;
+    uint64_t seconds = us / 1000000;
+    ShortText result = {"0"};
+    char *at = write_number(result.text + (seconds < 36000), seconds / 3600);
+    g_stpcpy(at, ":mm:ss.ffffff");
+    write_digits(at + 1, seconds / 60 % 60, 2);
+    write_digits(at + 4, seconds % 60, 2);
+    write_digits(at + 7, us % 1000000, 6);
     return result;
 }
 
@@ -84,6 +112,20 @@ gboolean duration_parse(const char *text, int64_t *ns, GError **error) {
     return parse_scaled(text, scales, ns) ||
            fail_usage(error, "'%s' is not a duration; write a number and ns, us, ms, s, min or h, as in 1.5s",
                       text);
+}
+
+gboolean time_parse(const char *text, int64_t *ns, GError **error) {
+    if (!strchr(text, ':'))
+        return duration_parse(text, ns, error);
+    if (!g_regex_match_simple("^\\s*([0-9]{1,5}:)?[0-5]?[0-9]:[0-5][0-9](\\.[0-9]+)?\\s*$", text, G_REGEX_RAW,
+                              0))
+        return fail_usage(error, "'%s' is not a time; write it as in 1.5s or 00:01:02.500", text);
+    g_auto(GStrv) parts = g_strsplit(text, ":", -1);
+    double seconds = 0;
+    for (char **part = parts; *part; part++)
+        seconds = seconds * 60 + g_ascii_strtod(*part, NULL);
+    *ns = llround(seconds * 1e9);
+    return TRUE;
 }
 
 gboolean bytes_parse(const char *text, int64_t *bytes, GError **error) {

@@ -12,6 +12,7 @@ typedef struct ShortText {
 
 ShortText duration_text(int64_t ns);         /* 4.02 s, 250 us */
 ShortText time_text(int64_t ns);             /* 1.000250 s */
+ShortText clock_text(int64_t ns);            /* 00:00:01.000250 */
 ShortText bytes_text(int64_t bytes);         /* 1.6 MB */
 ShortText count_text(int64_t count);         /* 1,234,567 */
 ShortText rounded_count_text(int64_t count); /* 1.2 M */
@@ -26,6 +27,9 @@ gboolean duration_parse(const char *text, int64_t *ns, GError **error);
 
 /* Reads "2%" as 0.02. The share must be above 0 and at most 100%. */
 gboolean share_parse(const char *text, double *share, GError **error);
+
+/* Reads a duration, or a time as clock_text writes it; the hours may be left out. */
+gboolean time_parse(const char *text, int64_t *ns, GError **error);
 
 /* Reads "64M" or "512kB", in powers of 1,024. */
 gboolean bytes_parse(const char *text, int64_t *bytes, GError **error);

@@ -1,9 +1,29 @@
 #include "render/json.h"
 
+#include "render/terminal.h"
+
 #include <math.h>
 
+/* How many bytes at `at` make a character that could act in a terminal or end an HTML script, or 0. */
+static size_t active_bytes(const char *at, const char *end) {
+    if (*at == '<')
+        return at + 1 < end && (at[1] == '/' || at[1] == '!');
+    if ((unsigned char)*at < 0x7f)
+        return 0;
+    gunichar c = g_utf8_get_char_validated(at, end - at);
+    return g_unichar_validate(c) && terminal_is_control(c) ? (size_t)(g_utf8_next_char(at) - at) : 0;
+}
+
+/* yajl escapes only what JSON demands. All that is escaped here can only be inside a string. */
 static void print(void *out, const char *text, size_t length) {
-    fwrite_unlocked(text, 1, length, out);
+    for (const char *end = text + length; text < end;) {
+        size_t active = active_bytes(text, end);
+        if (active)
+            fprintf(out, "\\u%04x", g_utf8_get_char(text));
+        else
+            putc_unlocked(*text, out);
+        text += active ?: 1;
+    }
 }
 
 yajl_gen json_new(FILE *out) {
@@ -15,8 +35,8 @@ yajl_gen json_new(FILE *out) {
 }
 
 void json_text(yajl_gen json, const char *text) {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    yajl_gen_string(json, (const unsigned char *)valid, strlen(valid));
+    g_autofree char *valid = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+    yajl_gen_string(json, (const unsigned char *)(valid ?: text), strlen(valid ?: text));
 }
 
 ShortText real_text(double real) {

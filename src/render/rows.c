@@ -1,6 +1,8 @@
 #include "render/rows.h"
 
+#include "model/text.h"
 #include "render/json.h"
+#include "render/layout.h"
 #include "render/terminal.h"
 
 #include <csv.h>
@@ -20,28 +22,38 @@ struct RowPrinter {
 };
 
 /* A spreadsheet would run text that starts like a formula, and a terminal would obey its controls. */
-static void print_csv_text(RowPrinter *printer, const char *text) {
+static void put_csv_text(GString *line, const char *text) {
+    size_t start = line->len;
     const char *first = text + strspn(text, " ");
-    g_string_assign(printer->text, *first && strchr("=+-@", *first) ? "'" : "");
-    terminal_append(printer->text, text);
-    if (strpbrk(printer->text->str, ",;\"") || !*text || *text == ' ')
-        csv_fwrite(printer->out, printer->text->str, printer->text->len);
-    else
-        fputs(printer->text->str, printer->out);
+    if (*first && strchr("=+-@", *first))
+        text_put(line, "'");
+    text_put(line, text);
+    terminal_make_safe(line, start);
+    if (*text && *text != ' ' && !strpbrk(line->str + start, ",;\""))
+        return;
+    g_autofree char *bare = g_strdup(line->str + start);
+    size_t length = line->len - start;
+    size_t room = 2 * length + 2;
+    char *to = text_extend(g_string_truncate(line, start), room);
+    g_string_truncate(line, start + csv_write(to, room, bare, length));
 }
 
+/* A null row is the header. */
 static void print_csv_row(RowPrinter *printer, const Value *row) {
+    GString *line = g_string_truncate(printer->text, 0);
     for (size_t i = 0; i < printer->page->column_count; i++) {
         if (i > 0)
-            fputc(',', printer->out);
+            text_put(line, ",");
         if (!row || row[i].type == VALUE_TEXT)
-            print_csv_text(printer, row ? row[i].text : printer->page->columns[i].name);
+            put_csv_text(line, row ? row[i].text : printer->page->columns[i].name);
         else if (row[i].type == VALUE_INTEGER)
-            fprintf(printer->out, "%" G_GINT64_FORMAT, row[i].integer);
+            text_put_integer(line, row[i].integer);
         else if (row[i].type == VALUE_REAL)
-            fputs(real_text(row[i].real).text, printer->out);
+            g_string_append(line, real_text(row[i].real).text);
     }
-    fputc('\n', printer->out);
+    /* Readers skip an empty line, which a lone null would make. */
+    text_put(line, line->len > 0 ? "\n" : "\"\"\n");
+    fwrite_unlocked(line->str, 1, line->len, printer->out);
 }
 
 RowPrinter *row_printer_new(FILE *out, RowFormat format, const Column *columns, size_t column_count) {
@@ -59,7 +71,7 @@ RowPrinter *row_printer_new(FILE *out, RowFormat format, const Column *columns, 
 }
 
 static void print_page(RowPrinter *printer) {
-    terminal_print_table(printer->out, printer->page, SIZE_MAX, "");
+    layout_print_table(printer->out, printer->page);
     g_array_set_size(printer->page->values, 0);
     g_string_chunk_clear(printer->page->texts);
     printer->printed_page = TRUE;

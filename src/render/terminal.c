@@ -1,8 +1,13 @@
 #include "render/terminal.h"
 
-#include "model/units.h"
+#include <sys/ioctl.h>
+#include <unistd.h>
 
-static gboolean is_control(gunichar c) {
+enum {
+    NARROWEST_LINE = 40
+};
+
+gboolean terminal_is_control(gunichar c) {
     GUnicodeType type = g_unichar_type(c);
     gboolean reorders = (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
     return type == G_UNICODE_CONTROL || type == G_UNICODE_LINE_SEPARATOR ||
@@ -20,7 +25,7 @@ size_t terminal_append(GString *out, const char *text) {
         if (!*(text += plain))
             break;
         gunichar c = g_utf8_get_char_validated(text, -1);
-        if (!g_unichar_validate(c) || is_control(c)) {
+        if (!g_unichar_validate(c) || terminal_is_control(c)) {
             g_string_append_printf(out, "\\x%02x", (unsigned char)*text++);
             columns += 4;
         } else {
@@ -32,84 +37,68 @@ size_t terminal_append(GString *out, const char *text) {
     return columns;
 }
 
-static ShortText number_text(Value value, Unit unit) {
-    ShortText result = {"-"};
-    int64_t integer = value.type == VALUE_INTEGER ? value.integer : 0;
-    if (value.type == VALUE_REAL && unit == UNIT_SHARE)
-        return share_text(value.real);
-    if (value.type == VALUE_REAL)
-        g_snprintf(result.text, sizeof result.text, unit == UNIT_REAL ? "%.3g" : "%.15g", value.real);
-    if (value.type != VALUE_INTEGER)
-        return result;
-    switch (unit) {
-    case UNIT_COUNT:
-        return count_text(integer);
-    case UNIT_TIME:
-        return time_text(integer);
-    case UNIT_DURATION:
-        return duration_text(integer);
-    case UNIT_BYTES:
-        return bytes_text(integer);
-    default:
-        g_snprintf(result.text, sizeof result.text, "%" G_GINT64_FORMAT, integer);
-        return result;
+static gboolean is_plain(const char *bytes, size_t length) {
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t high_bits = 0;
+    for (size_t i = 0; i < length; i += sizeof ones) {
+        uint64_t word = ones * ' ';
+        if (length >= sizeof word)
+            memcpy(&word, bytes + MIN(i, length - sizeof word), sizeof word);
+        else
+            memcpy(&word, bytes, length);
+        /* A byte below the space borrows, and DEL carries. */
+        high_bits |= word | (word - ones * ' ') | (word + ones);
     }
+    return (high_bits & ones * 0x80) == 0;
 }
 
-/* Row -1 is the header. */
-static size_t append_cell(GString *out, const Table *table, gssize row, size_t column) {
-    if (row < 0)
-        return terminal_append(out, table->columns[column].name);
-    Value value = table_row(table, (size_t)row)[column];
-    return terminal_append(
-        out, value.type == VALUE_TEXT ? value.text : number_text(value, table->columns[column].unit).text);
+void terminal_make_safe(GString *text, size_t start) {
+    if (G_LIKELY(is_plain(text->str + start, text->len - start)))
+        return;
+    g_autofree char *raw = g_strdup(text->str + start);
+    terminal_append(g_string_truncate(text, start), raw);
 }
 
-void terminal_print_table(FILE *out, const Table *table, size_t most_rows, const char *indent) {
-    gssize rows = (gssize)MIN(table_row_count(table), most_rows);
-    g_autoptr(GString) line = g_string_new(NULL);
-    g_autofree size_t *widths = g_new0(size_t, table->column_count);
-    for (gssize row = -1; row < rows; row++) {
-        for (size_t column = 0; column < table->column_count; column++) {
-            size_t width = append_cell(g_string_truncate(line, 0), table, row, column);
-            widths[column] = MAX(widths[column], width);
+gboolean terminal_takes_controls(FILE *out) {
+    return isatty(fileno(out)) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+gboolean terminal_has_colour(FILE *out) {
+    const char *no_colour = g_getenv("NO_COLOR");
+    return (!no_colour || !*no_colour) && terminal_takes_controls(out);
+}
+
+const char *terminal_colour(uint32_t number) {
+    static const char *const colours[] = {"\033[31m", "\033[32m", "\033[36m",
+                                          "\033[35m", "\033[33m", "\033[34m"};
+    return colours[number % G_N_ELEMENTS(colours)];
+}
+
+static size_t terminal_width(FILE *out) {
+    struct winsize size;
+    return ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col >= NARROWEST_LINE ? size.ws_col
+                                                                                       : SIZE_MAX;
+}
+
+void terminal_print_line(FILE *out, size_t indent, const char *style, const char *text) {
+    size_t width = terminal_width(out);
+    size_t own_indent = strspn(text, " ");
+    g_auto(GStrv) words = g_strsplit(text + own_indent, " ", -1);
+    g_autoptr(GString) safe = g_string_new(NULL);
+    gboolean styled = style && terminal_has_colour(out);
+    size_t column = indent += own_indent;
+    fprintf(out, "%*s%s", (int)indent, "", styled ? style : "");
+    for (char **word = words; *word; word++) {
+        size_t columns = terminal_append(g_string_truncate(safe, 0), *word);
+        if (word > words && column + 1 + columns > width) {
+            fprintf(out, "\n%*s", (int)indent, "");
+            column = indent;
+        } else if (word > words) {
+            fputc(' ', out);
+            column++;
         }
+        fputs(safe->str, out);
+        column += columns;
     }
-    for (gssize row = -1; row < rows; row++) {
-        g_string_assign(line, indent);
-        for (size_t column = 0; column < table->column_count; column++) {
-            gssize start = (gssize)line->len;
-            size_t padding = widths[column] - append_cell(line, table, row, column);
-            gssize padding_at = table->columns[column].unit == UNIT_TEXT ? -1 : start;
-            g_autofree char *spaces = g_strnfill(padding, ' ');
-            g_string_append(g_string_insert(line, padding_at, spaces), "  ");
-        }
-        fprintf(out, "%s\n", g_strchomp(line->str));
-    }
-}
-
-static void print_line(FILE *out, const char *prefix, const char *text) {
-    g_autoptr(GString) line = g_string_new(prefix);
-    terminal_append(line, text);
-    fprintf(out, "%s\n", line->str);
-}
-
-void terminal_print_report(FILE *out, const Report *report) {
-    g_autofree char *heading = g_ascii_strup(report->name, -1);
-    fprintf(out, "%s\n", heading);
-    gboolean after_table = FALSE;
-    for (guint i = 0; i < report->items->len; i++) {
-        const ReportItem *item = &g_array_index(report->items, ReportItem, i);
-        size_t rows = item->table ? table_row_count(item->table) : 0;
-        if (item->kind == ITEM_LINE) {
-            print_line(out, after_table ? "\n  " : "  ", item->text);
-            after_table = FALSE;
-        } else if (rows > 0 && item->rows_in_text > 0) {
-            print_line(out, "\n  ", item->text);
-            terminal_print_table(out, item->table, item->rows_in_text, "    ");
-            if (rows > item->rows_in_text)
-                fprintf(out, "    and %s more\n", count_text((int64_t)(rows - item->rows_in_text)).text);
-            after_table = TRUE;
-        }
-    }
+    fprintf(out, "%s\n", styled ? STYLE_PLAIN : "");
 }

@@ -1,5 +1,11 @@
 #include "store/cursor.h"
 
+static uint64_t events_loaded;
+
+uint64_t block_cursor_events_loaded(void) {
+    return __atomic_load_n(&events_loaded, __ATOMIC_RELAXED);
+}
+
 BlockCursor block_cursor(Trace *trace, const TraceThread *thread, Lane lane) {
     return (BlockCursor){
         .trace = trace, .thread = thread, .track = &thread->tracks[lane], .loaded_run = UINT32_MAX};
@@ -91,5 +97,6 @@ bool block_cursor_load(BlockCursor *cursor, BlockView *view) {
                   view->info.first_ticks == info->first_ticks && view->info.last_ticks == info->last_ticks;
     if (!intact)
         block_cursor_reject(cursor);
+    __atomic_fetch_add(&events_loaded, info->count, __ATOMIC_RELAXED);
     return intact;
 }

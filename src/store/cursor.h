@@ -41,6 +41,9 @@ void block_cursor_seek(BlockCursor *cursor, int64_t ns);
 /* Reads the block that peek gave. The view lasts until the next peek or load. */
 bool block_cursor_load(BlockCursor *cursor, BlockView *view);
 
+/* The events in all the blocks that this process has loaded, as a measure of progress. Thread-safe. */
+uint64_t block_cursor_events_loaded(void);
+
 /* Reports the block that peek gave as damaged. */
 void block_cursor_reject(BlockCursor *cursor);
 

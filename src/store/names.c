@@ -21,12 +21,12 @@ static const char *remember(Trace *trace, IdMap *cache, uint64_t key, char *text
     return kept;
 }
 
-static gboolean has_place(const Site *site) {
+gboolean site_has_place(const Site *site) {
     return *site->file || *site->module || site->address;
 }
 
 gboolean site_append_place(GString *out, const Site *site, gboolean always_function) {
-    if (!has_place(site))
+    if (!site_has_place(site))
         return FALSE;
     gboolean with_function = *site->function && (*site->file || always_function);
     if (with_function)
@@ -49,7 +49,7 @@ static char *format_place(const Site *site, gboolean always_function) {
 
 static const char *place_of(Trace *trace, uint32_t id, gboolean always_function) {
     const Site *site = trace_site(trace, id);
-    if (!has_place(site))
+    if (!site_has_place(site))
         return NULL;
     uint64_t key = (uint64_t)id << 1 | (always_function && !*site->file);
     return cached(trace, &trace->site_texts, key)

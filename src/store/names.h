@@ -4,6 +4,8 @@
 
 #include "store/trace.h"
 
+gboolean site_has_place(const Site *site);
+
 /* "function (file:line)", or "module+0xoffset" without debug information; null if the place is unknown. */
 const char *trace_site_place(Trace *trace, uint32_t site);
 

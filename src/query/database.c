@@ -1,25 +1,35 @@
 #include "query/database.h"
 
 #include "model/error.h"
+#include "query/indexed_copy.h"
+#include "query/schema.h"
 #include "query/virtual_table.h"
 
 struct Database {
     sqlite3 *connection;
+    gint interrupted;
 };
 
+/* Refuses the ways out of the database that SQLite counts as reading. */
+static int authorise(void *unused, int action, const char *first, const char *second, const char *schema,
+                     const char *view) {
+    static const char *const harmless_pragmas[] = {"table_info", "table_xinfo", "table_list", "function_list",
+                                                   NULL};
+    static const char *const harmful_functions[] = {"load_extension", "fts3_tokenizer", NULL};
+    (void)unused, (void)schema, (void)view;
+    g_autofree char *pragma = action == SQLITE_PRAGMA ? g_ascii_strdown(first, -1) : NULL;
+    gboolean refused = action == SQLITE_ATTACH || (pragma && !g_strv_contains(harmless_pragmas, pragma)) ||
+                       (action == SQLITE_FUNCTION && g_strv_contains(harmful_functions, second));
+    return refused ? SQLITE_DENY : SQLITE_OK;
+}
+
 Database *database_new(Analysis *analysis) {
-    static const Source *const sources[] = {
-#define X(name) &name##_source,
-        SOURCES(X)
-#undef X
-    };
     Database *database = g_new0(Database, 1);
     sqlite3_open_v2(":memory:", &database->connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    for (const Source *const *source = schema_sources(); *source; source++)
+        virtual_table_add(database->connection, analysis, *source, &database->interrupted);
     sqlite3_limit(database->connection, SQLITE_LIMIT_ATTACHED, 0);
-    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
-        if (sources[i])
-            virtual_table_add(database->connection, analysis, sources[i]);
-    }
+    sqlite3_set_authorizer(database->connection, authorise, NULL);
     return database;
 }
 
@@ -28,17 +38,13 @@ void database_free(Database *database) {
     g_free(database);
 }
 
-static Value value_of(sqlite3_stmt *statement, int column) {
-    switch (sqlite3_column_type(statement, column)) {
-    case SQLITE_NULL:
-        return NULL_VALUE;
-    case SQLITE_INTEGER:
-        return integer_value(sqlite3_column_int64(statement, column));
-    case SQLITE_FLOAT:
-        return real_value(sqlite3_column_double(statement, column));
-    default:
-        return text_value((const char *)sqlite3_column_text(statement, column));
-    }
+gboolean sql_is_complete(const char *sql) {
+    return sqlite3_complete(sql);
+}
+
+void database_interrupt(Database *database) {
+    g_atomic_int_set(&database->interrupted, TRUE);
+    sqlite3_interrupt(database->connection);
 }
 
 static gboolean run_statement(sqlite3_stmt *statement, const ResultHandler *handler) {
@@ -53,21 +59,45 @@ static gboolean run_statement(sqlite3_stmt *statement, const ResultHandler *hand
     handler->begin(handler->context, columns, (size_t)count);
     while (status == SQLITE_ROW) {
         for (int i = 0; i < count; i++)
-            row[i] = value_of(statement, i);
+            row[i] = statement_value(statement, i);
         status = handler->row(handler->context, row) ? sqlite3_step(statement) : SQLITE_DONE;
     }
     handler->end(handler->context);
     return status == SQLITE_DONE;
 }
 
+static gboolean fail_to_change(GError **error) {
+    return fail(error, "SQL: a query can only read this trace; use SELECT, and WITH in place of a view");
+}
+
+static gboolean explain_failure(Database *database, const char *sql, GError **error) {
+    const char *message = sqlite3_errmsg(database->connection);
+    if (g_atomic_int_get(&database->interrupted))
+        return fail(error, "interrupted");
+    if (sqlite3_errcode(database->connection) == SQLITE_AUTH ||
+        g_str_has_suffix(message, "may not be modified"))
+        return fail_to_change(error);
+    if (strstr(sql, "‘") || strstr(sql, "’") || strstr(sql, "“"))
+        return fail(error, "SQL: %s; write quotes straight, as in 'text'", message);
+    g_autofree char *tables = schema_table_names();
+    if (g_str_has_prefix(message, "no such table"))
+        return fail(error, "SQL: %s; the tables are %s", message, tables);
+    g_autofree char *columns = schema_columns(sql, " and ");
+    if (g_str_has_prefix(message, "no such column") && *columns)
+        return fail(error, "SQL: %s; see %s", message, columns);
+    return fail(error, "SQL: %s", message);
+}
+
 gboolean database_run(Database *database, const char *sql, const ResultHandler *handler, GError **error) {
+    g_atomic_int_set(&database->interrupted, FALSE);
     gboolean done = TRUE;
-    while (done && *sql) {
+    for (const char *rest = sql; done && *sql; sql = rest) {
         sqlite3_stmt *statement = NULL;
-        done = sqlite3_prepare_v2(database->connection, sql, -1, &statement, &sql) == SQLITE_OK &&
-               (!statement || run_statement(statement, handler));
-        if (!done)
-            g_set_error(error, WEFT_ERROR, ERROR_FAILED, "SQL: %s", sqlite3_errmsg(database->connection));
+        done = sqlite3_prepare_v2(database->connection, sql, -1, &statement, &rest) == SQLITE_OK;
+        if (statement && !sqlite3_stmt_readonly(statement))
+            done = fail_to_change(error);
+        else if (!done || (statement && !run_statement(statement, handler)))
+            done = explain_failure(database, sql, error);
         sqlite3_finalize(statement);
     }
     return done;

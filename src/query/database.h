@@ -21,6 +21,13 @@ Database *database_new(Analysis *analysis);
 void database_free(Database *database);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_free)
 
+/* Whether the text ends with a whole statement and its semicolon. */
+gboolean sql_is_complete(const char *sql);
+
+/* Makes the statement that is running, if any, fail soon. It is safe in a signal handler. */
+void database_interrupt(Database *database);
+
+/* Runs each statement in turn, up to the first that fails. Only those that change nothing are allowed. */
 gboolean database_run(Database *database, const char *sql, const ResultHandler *handler, GError **error);
 
 #endif

@@ -1,83 +1,76 @@
 #include "query/virtual_table.h"
 
-/* A plan is a letter for each value that SQLite passes to `filter`. */
-enum {
-    LIMIT_THREAD = 't',
-    LIMIT_FROM = '>',
-    LIMIT_TO = '<',
-    LIMIT_TIME = '=',
-    MOST_LIMITS = 8
-};
+#include "query/indexed_copy.h"
+
+#include <xxhash.h>
+
+/* About what an indexed copy costs, in scans of the whole table. Making it only once that much has gone into
+ * scans is never worse than twice the best choice. */
+#define SCANS_WORTH_A_COPY 8
+
+typedef struct PlanUse {
+    Plan plan;
+    double scans; /* so far, with a narrow one as its share of a whole one */
+    IndexedCopy *copy;
+} PlanUse;
 
 typedef struct VirtualTable {
     sqlite3_vtab base;
     Analysis *analysis;
     const Source *source;
+    const gint *interrupted;
+    GPtrArray *plans; /* of PlanUse, by the number that SQLite knows it by */
 } VirtualTable;
 
 typedef struct Cursor {
     sqlite3_vtab_cursor base;
+    const PlanUse *use;
     Selection selection;
     GPtrArray *one_thread;
     Rows *rows;
     gboolean has_row;
-    int64_t row_number;
+    uint64_t row_id; /* 0 until it is asked for */
+    IdMap equal_rows;
 } Cursor;
 
+static void free_plan_use(void *data) {
+    PlanUse *use = data;
+    g_clear_pointer(&use->copy, indexed_copy_free);
+    g_free(use);
+}
+
 static int connect_table(sqlite3 *connection, void *prototype, int argc, const char *const *argv,
-                         sqlite3_vtab **table, char **message) {
+                         sqlite3_vtab **base, char **message) {
     (void)argc, (void)argv, (void)message;
-    const Source *source = ((const VirtualTable *)prototype)->source;
+    VirtualTable *table = g_memdup2(prototype, sizeof *table);
+    const Source *source = table->source;
     g_autoptr(GString) schema = g_string_new("CREATE TABLE x(");
     for (const Column *column = source->columns; column < source->columns + source->column_count; column++)
         g_string_append_printf(schema, "\"%s\" %s,", column->name,
                                column->unit == UNIT_TEXT ? "TEXT" : "NUMERIC");
     schema->str[schema->len - 1] = ')';
-    *table = g_memdup2(prototype, sizeof(VirtualTable));
+    table->plans = g_ptr_array_new_with_free_func(free_plan_use);
+    *base = &table->base;
     return sqlite3_declare_vtab(connection, schema->str);
 }
 
-static int disconnect_table(sqlite3_vtab *table) {
-    g_free(table);
+static int disconnect_table(sqlite3_vtab *base) {
+    g_ptr_array_unref(((VirtualTable *)base)->plans);
+    g_free(base);
     return SQLITE_OK;
 }
 
-static char limit_of(const Source *source, const struct sqlite3_index_constraint *constraint) {
-    if (!constraint->usable || constraint->iColumn < 0)
-        return 0;
-    const char *column = source->columns[constraint->iColumn].name;
-    gboolean is_time = g_strcmp0(column, source->time_column) == 0;
-    switch (constraint->op) {
-    case SQLITE_INDEX_CONSTRAINT_EQ:
-        return is_time ? LIMIT_TIME : g_strcmp0(column, source->thread_column) == 0 ? LIMIT_THREAD : 0;
-    case SQLITE_INDEX_CONSTRAINT_GT:
-    case SQLITE_INDEX_CONSTRAINT_GE:
-        return is_time ? LIMIT_FROM : 0;
-    case SQLITE_INDEX_CONSTRAINT_LT:
-    case SQLITE_INDEX_CONSTRAINT_LE:
-        return is_time ? LIMIT_TO : 0;
-    default:
-        return 0;
-    }
+static gboolean has_plan(const void *use, const void *plan) {
+    return memcmp(&((const PlanUse *)use)->plan, plan, sizeof(Plan)) == 0;
 }
 
-/* SQLite still checks every row itself, so a limit only has to keep the rows that could match. */
 static int plan_scan(sqlite3_vtab *base, sqlite3_index_info *info) {
     const VirtualTable *table = (VirtualTable *)base;
-    const Trace *trace = table->analysis->trace;
-    char plan[MOST_LIMITS + 1] = {0};
-    double rows = (double)(table->source->time_column ? trace->events : trace->threads->len) + 1;
-    for (int i = 0, used = 0; i < info->nConstraint && used < MOST_LIMITS; i++) {
-        plan[used] = limit_of(table->source, &info->aConstraint[i]);
-        if (!plan[used])
-            continue;
-        rows /= plan[used] == LIMIT_THREAD ? trace->threads->len + 1 : plan[used] == LIMIT_TIME ? 1000 : 10;
-        info->aConstraintUsage[i].argvIndex = ++used;
-    }
-    info->idxStr = sqlite3_mprintf("%s", plan);
-    info->needToFreeIdxStr = 1;
-    info->estimatedRows = (sqlite3_int64)rows + 1;
-    info->estimatedCost = rows + (table->source->time_column ? MAX_BLOCK_EVENTS : 1);
+    PlanUse use = {.plan = plan_choose(table->analysis->trace, table->source, info)};
+    guint number = table->plans->len;
+    if (!g_ptr_array_find_with_equal_func(table->plans, &use.plan, has_plan, &number))
+        g_ptr_array_add(table->plans, g_memdup2(&use, sizeof use));
+    info->idxNum = (int)number;
     return SQLITE_OK;
 }
 
@@ -89,55 +82,63 @@ static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **base) {
     return SQLITE_OK;
 }
 
-static int close_cursor(sqlite3_vtab_cursor *base) {
-    Cursor *cursor = (Cursor *)base;
+static void end_scan(Cursor *cursor) {
     if (cursor->rows)
         cursor->rows->free(cursor->rows);
+    cursor->rows = NULL;
+    idmap_clear(&cursor->equal_rows);
+}
+
+static int close_cursor(sqlite3_vtab_cursor *base) {
+    Cursor *cursor = (Cursor *)base;
+    end_scan(cursor);
     g_ptr_array_unref(cursor->one_thread);
     g_free(cursor);
     return SQLITE_OK;
 }
 
-static void apply_limit(Cursor *cursor, const Analysis *analysis, char limit, sqlite3_value *value) {
-    Selection *selection = &cursor->selection;
-    if (sqlite3_value_numeric_type(value) != SQLITE_INTEGER && sqlite3_value_type(value) != SQLITE_FLOAT)
-        return;
-    int64_t number = sqlite3_value_int64(value);
-    if (limit == LIMIT_THREAD) {
-        const TraceThread *thread = trace_thread(analysis->trace, number);
-        gboolean selected = thread && (selection->threads == analysis->trace->threads ||
-                                       g_ptr_array_find(selection->threads, thread, NULL));
-        g_ptr_array_set_size(cursor->one_thread, 0);
-        if (selected)
-            g_ptr_array_add(cursor->one_thread, (void *)thread);
-        selection->threads = cursor->one_thread;
-        return;
-    }
-    if (limit != LIMIT_TO)
-        selection->from_ns = MAX(selection->from_ns, number);
-    /* A row that starts before the user's window may still reach into it. */
-    if (limit != LIMIT_FROM)
-        selection->to_ns = MIN(selection->to_ns, MAX(number, analysis->selection.from_ns));
-}
-
 static int next_row(sqlite3_vtab_cursor *base) {
     Cursor *cursor = (Cursor *)base;
     cursor->has_row = cursor->rows->next(cursor->rows);
-    cursor->row_number++;
-    return SQLITE_OK;
+    cursor->row_id = 0;
+    return cursor->has_row || !cursor->use->copy || !indexed_copy_failed(cursor->use->copy) ? SQLITE_OK
+                                                                                            : SQLITE_IOERR;
 }
 
-static int start_scan(sqlite3_vtab_cursor *base, int plan_number, const char *plan, int argc,
+/* However narrow, a scan of events decodes a block. */
+static double share_scanned(const VirtualTable *table, const Selection *narrow) {
+    const Analysis *analysis = table->analysis;
+    double threads = (double)narrow->threads->len / MAX(analysis->selection.threads->len, 1);
+    if (!table->source->time_column)
+        return threads;
+    double time = (double)selection_overlap_ns(narrow, 0, analysis->trace->end_ns) /
+                  (double)MAX(analysis_duration_ns(analysis), 1);
+    return MIN(threads * time + MAX_BLOCK_EVENTS / ((double)analysis->trace->events + 1), 1);
+}
+
+static int start_scan(sqlite3_vtab_cursor *base, int plan_number, const char *unused, int argc,
                       sqlite3_value **argv) {
-    (void)plan_number;
+    (void)unused;
     Cursor *cursor = (Cursor *)base;
-    const VirtualTable *table = (VirtualTable *)base->pVtab;
-    if (cursor->rows)
-        cursor->rows->free(cursor->rows);
-    cursor->selection = table->analysis->selection;
-    for (int i = 0; i < argc; i++)
-        apply_limit(cursor, table->analysis, plan[i], argv[i]);
-    cursor->rows = table->source->open(table->analysis, &cursor->selection);
+    VirtualTable *table = (VirtualTable *)base->pVtab;
+    PlanUse *use = table->plans->pdata[plan_number];
+    end_scan(cursor);
+    cursor->use = use;
+    g_autoptr(GError) error = NULL;
+    if (!use->copy && argc > 0 && use->scans >= SCANS_WORTH_A_COPY &&
+        !(use->copy =
+              indexed_copy_new(table->analysis, table->source, &use->plan, table->interrupted, &error))) {
+        use->scans = 0;
+        table->base.zErrMsg = sqlite3_mprintf("%s", error->message);
+        return SQLITE_ERROR;
+    }
+    if (use->copy) {
+        cursor->rows = indexed_copy_find(use->copy, argv);
+    } else {
+        cursor->selection = plan_narrow(&use->plan, table->source, table->analysis, argv, cursor->one_thread);
+        cursor->rows = table->source->open(table->analysis, &cursor->selection);
+        use->scans += share_scanned(table, &cursor->selection);
+    }
     return next_row(base);
 }
 
@@ -157,15 +158,37 @@ static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int 
     return SQLITE_OK;
 }
 
+static uint64_t hash_value(Value value, uint64_t seed) {
+    if (value.type == VALUE_TEXT)
+        return XXH3_64bits_withSeed(value.text, strlen(value.text), seed);
+    return XXH3_64bits_withSeed(&value.integer, value.type == VALUE_NULL ? 0 : sizeof value.integer,
+                                seed + value.type);
+}
+
+/* For an OR or an outer join, SQLite makes several scans and knows a row by its id in all of them. A row has
+ * no number that every scan would agree on, so the id comes from its values and how many like it came before.
+ */
 static int read_row_id(sqlite3_vtab_cursor *base, sqlite3_int64 *id) {
-    *id = ((Cursor *)base)->row_number;
+    Cursor *cursor = (Cursor *)base;
+    if (cursor->row_id == 0) {
+        uint64_t hash = 0;
+        for (size_t i = 0; i < ((VirtualTable *)base->pVtab)->source->column_count; i++) {
+            if (plan_uses(&cursor->use->plan, i))
+                hash = hash_value(cursor->rows->value(cursor->rows, (int)i), hash);
+        }
+        cursor->row_id = hash + ++*idmap_at(&cursor->equal_rows, hash);
+    }
+    *id = (sqlite3_int64)cursor->row_id;
     return SQLITE_OK;
 }
 
-void virtual_table_add(sqlite3 *connection, Analysis *analysis, const Source *source) {
-    static const sqlite3_module module = {.xConnect = connect_table,
+void virtual_table_add(sqlite3 *connection, Analysis *analysis, const Source *source,
+                       const gint *interrupted) {
+    static const sqlite3_module module = {.xCreate = connect_table,
+                                          .xConnect = connect_table,
                                           .xBestIndex = plan_scan,
                                           .xDisconnect = disconnect_table,
+                                          .xDestroy = disconnect_table,
                                           .xOpen = open_cursor,
                                           .xClose = close_cursor,
                                           .xFilter = start_scan,
@@ -173,7 +196,10 @@ void virtual_table_add(sqlite3 *connection, Analysis *analysis, const Source *so
                                           .xEof = is_at_end,
                                           .xColumn = read_column,
                                           .xRowid = read_row_id};
-    VirtualTable prototype = {.analysis = analysis, .source = source};
+    VirtualTable prototype = {.analysis = analysis, .source = source, .interrupted = interrupted};
     sqlite3_create_module_v2(connection, source->name, &module, g_memdup2(&prototype, sizeof prototype),
                              g_free);
+    g_autofree char *create =
+        g_strdup_printf("CREATE VIRTUAL TABLE \"%s\" USING \"%s\"", source->name, source->name);
+    sqlite3_exec(connection, create, NULL, NULL, NULL);
 }

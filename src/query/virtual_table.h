@@ -1,4 +1,5 @@
-/* Shows a Source to SQLite, and turns a query's limits on thread and time into a narrower selection. */
+/* Shows a Source to SQLite. A query's limits on thread and time narrow the selection, and a table that is
+ * read over and over is indexed. */
 #ifndef WEFT_QUERY_VIRTUAL_TABLE_H
 #define WEFT_QUERY_VIRTUAL_TABLE_H
 
@@ -6,6 +7,8 @@
 
 #include <sqlite3.h>
 
-void virtual_table_add(sqlite3 *connection, Analysis *analysis, const Source *source);
+/* Long work gives up once `interrupted` is true. */
+void virtual_table_add(sqlite3 *connection, Analysis *analysis, const Source *source,
+                       const gint *interrupted);
 
 #endif

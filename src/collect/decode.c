@@ -142,6 +142,8 @@ static inline void copy_group(Collector *collector, Group *group, const WireWord
         __builtin_prefetch(word + PREFETCH_WORDS);
         WireWord head = group->heads[count] = __atomic_load_n(word++, __ATOMIC_RELAXED);
         ptrdiff_t arg_count = wire_arg_count((uint32_t)head);
+        if ((head & LOW_BITS) <= SHAPE_INSTANT)
+            continue;
         if (G_UNLIKELY(wire_shape((uint32_t)head) == SHAPE_CONTROL))
             break;
         /* Copying a fixed number of words spares a branch on how many there are. */

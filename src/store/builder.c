@@ -99,7 +99,7 @@ static __attribute__((noinline)) void make_room(Builder *builder, int64_t ticks,
         resize_columns(builder, capacity, arg_capacity);
 }
 
-static void open_span(Builder *builder, uint32_t code, const uint64_t *args, int64_t ticks) {
+static inline void open_span(Builder *builder, uint32_t code, const uint64_t *args, int64_t ticks) {
     ThreadState *state = &builder->state;
     uint32_t old_capacity = state->frame_capacity;
     if (G_UNLIKELY(++state->depth == old_capacity)) {
@@ -112,8 +112,10 @@ static void open_span(Builder *builder, uint32_t code, const uint64_t *args, int
                builder->info.first_ordinal + builder->info.count);
 }
 
-/* Stores an event that is known to fit the stack. */
-static inline void store(Builder *builder, int64_t ticks, uint32_t code, const uint64_t *args) {
+/* Stores an event that is known to fit the stack. Each caller gets a copy, cut to the codes that it passes.
+ */
+static inline __attribute__((always_inline)) void store(Builder *builder, int64_t ticks, uint32_t code,
+                                                        const uint64_t *args) {
     BlockInfo *info = &builder->info;
     BlockColumns *columns = &builder->columns;
     uint32_t arg_count = wire_arg_count(code);
@@ -188,7 +190,12 @@ static inline void add_event(Builder *builder, int64_t ticks, uint32_t code, con
     ticks = CLAMP(ticks, builder->info.last_ticks, MAX_TICKS);
     if (G_UNLIKELY(builder->state.depth == MAX_SPAN_DEPTH) && drop_if_too_deep(builder, code))
         return;
-    if (wire_shape(code) == SHAPE_END)
+    const ThreadState *state = &builder->state;
+    if (code == wire_code(wire_site(code), SHAPE_BEGIN, 0))
+        store(builder, ticks, wire_code(wire_site(code), SHAPE_BEGIN, 0), NULL);
+    else if (state->depth > 0 && closes(builder->context->site_ops, code, state->frames[state->depth].site))
+        store(builder, ticks, 0, NULL);
+    else if (wire_shape(code) == SHAPE_END)
         add_end(builder, ticks, code, args);
     else
         store(builder, ticks, code, args);

@@ -66,4 +66,12 @@ static inline bool is_cut(uint32_t end_site) {
     return end_site == SITE_CUT || end_site == SITE_CUT_ALL;
 }
 
+/* Whether an event is an END without arguments that closes a span of this site, with no repair. */
+static inline bool closes(const uint8_t *ops, uint32_t code, uint32_t open_site) {
+    if (G_LIKELY(code == 0))
+        return ops[open_site] == OP_REGION;
+    return code == wire_code(wire_site(code), SHAPE_END, 0) && !is_cut(wire_site(code)) &&
+           names_span(ops, wire_site(code), open_site);
+}
+
 #endif

@@ -29,9 +29,6 @@ enum {
  * the group is at times[-1]. */
 static inline uint32_t copy_group(const int64_t *restrict times, const uint32_t *restrict codes,
                                   uint64_t *restrict gaps, uint32_t *restrict stored_codes) {
-    uint64_t all_gaps = 0;
-    for (int i = 0; i < GROUP; i++)
-        all_gaps |= gaps[i] = (uint64_t)times[i] - (uint64_t)times[i - 1];
     uint32_t seen = 0;
     for (int i = 0; i < GROUP; i++) {
         uint32_t kind = codes[i] & (SEEN_SPAN - 1);
@@ -39,6 +36,11 @@ static inline uint32_t copy_group(const int64_t *restrict times, const uint32_t 
         seen |= kind | (kind <= SHAPE_BEGIN ? SEEN_SPAN : 0) |
                 (kind > SHAPE_BEGIN && (kind & 3) != SHAPE_INSTANT ? SEEN_NOT_PLAIN : 0);
     }
+    if (seen & SEEN_NOT_PLAIN)
+        return seen;
+    uint64_t all_gaps = 0;
+    for (int i = 0; i < GROUP; i++)
+        all_gaps |= gaps[i] = (uint64_t)times[i] - (uint64_t)times[i - 1];
     return all_gaps >> PLAIN_GAP_BITS ? SEEN_NOT_PLAIN : seen;
 }
 
@@ -71,14 +73,6 @@ VECTOR_CLONES static PlainRun find_run(Builder *builder, const EventBatch *batch
     run.has_spans = all & SEEN_SPAN;
     run.has_instants = all & SHAPE_INSTANT;
     return run;
-}
-
-/* Whether an event is an END that closes a span of this site, with no repair. */
-static inline bool closes(const uint8_t *ops, uint32_t code, uint32_t open_site) {
-    if (G_LIKELY(code == 0))
-        return ops[open_site] == OP_REGION;
-    return wire_shape(code) == SHAPE_END && !is_cut(wire_site(code)) &&
-           names_span(ops, wire_site(code), open_site);
 }
 
 typedef uint16_t Positions __attribute__((vector_size(2 * PUSHED_AT_ONCE), aligned(2), may_alias));

@@ -112,6 +112,8 @@ const ModuleFile *decode_module(Collector *collector, TracedProcess *process, ui
 /* The first words of some events, copied out of their chunk. The last is repeated to fill the array. */
 typedef struct Group {
     _Alignas(64) WireWord heads[GROUP];
+    uint32_t sites[GROUP];       /* the process's, and then the trace's as they stand in a code */
+    uint32_t offsets[GROUP + 1]; /* raw units since the chunk's base */
     size_t count;
     size_t arg_count;
 } Group;
@@ -124,6 +126,7 @@ static inline bool copy_bare_group(Group *group, const WireWord *word) {
     /* From here on the compiler must use the copy, and cannot read the chunk again. */
     __asm__("" ::"r"(group), "r"(word) : "memory");
     WireWord too_much = 0;
+#pragma GCC unroll 8
     for (int i = 0; i < GROUP; i++)
         too_much |= SHAPE_INSTANT - (group->heads[i] & LOW_BITS);
     group->count = GROUP;
@@ -162,36 +165,33 @@ static inline void copy_group(Collector *collector, Group *group, const WireWord
         group->heads[i] = group->heads[count - 1];
 }
 
-/* Returns false unless all the group's sites have been described. */
-static inline bool map_codes(const TracedProcess *process, const Group *group, uint32_t *restrict codes) {
-    const uint32_t *known_sites = process->sites;
-    uint32_t sites[GROUP];
+/* Takes the heads apart, and leaves the sites out of `codes`. Returns false if a site is out of range. */
+static inline bool split_heads(const TracedProcess *process, Group *restrict group,
+                               uint32_t *restrict codes) {
     uint32_t highest = 0;
+#pragma GCC unroll 4
     for (int i = 0; i < GROUP; i++) {
-        sites[i] = wire_site((uint32_t)group->heads[i]);
-        codes[i] = group->heads[i] & LOW_BITS;
-        highest = MAX(highest, sites[i]);
+        uint32_t code = (uint32_t)group->heads[i];
+        group->offsets[i] = (uint32_t)(group->heads[i] >> WIRE_HALF_BITS);
+        group->sites[i] = wire_site(code);
+        codes[i] = code & LOW_BITS;
+        highest = MAX(highest, wire_site(code));
     }
-    if (highest >= process->site_count)
-        return false;
-        /* Single loads are quicker here than what compilers make of a vector of them. */
-#pragma GCC unroll 16
-    for (int i = 0; i < GROUP; i++)
-        sites[i] = __atomic_load_n(&known_sites[sites[i]], __ATOMIC_RELAXED);
-    for (int i = 0; i < GROUP; i++) {
-        highest = MAX(highest, sites[i]);
-        codes[i] |= sites[i];
-    }
-    return highest != SITE_NOT_DESCRIBED;
+    group->offsets[GROUP] = group->offsets[GROUP - 1];
+    return highest < process->site_count;
 }
 
-/* Returns false unless the group's times are in order, close together and not in the future. */
-static inline bool scale_times(const Timebase *timebase, uint64_t base_raw, uint64_t now_raw,
-                               const Group *group, int64_t *restrict times) {
-    uint32_t offsets[GROUP + 1];
+/* Single loads are quicker here than what compilers make of a vector of them. */
+static inline void map_sites(const uint32_t *known_sites, Group *group) {
+#pragma GCC unroll 64
     for (int i = 0; i < GROUP; i++)
-        offsets[i] = (uint32_t)(group->heads[i] >> WIRE_HALF_BITS);
-    uint32_t last = offsets[GROUP] = offsets[GROUP - 1];
+        group->sites[i] = __atomic_load_n(&known_sites[group->sites[i]], __ATOMIC_RELAXED);
+}
+
+/* Returns false if the group's last time is far from its first, or in the future. */
+static inline bool scale_times(const Timebase *timebase, uint64_t base_raw, uint64_t now_raw,
+                               const uint32_t *restrict offsets, int64_t *restrict times) {
+    uint32_t last = offsets[GROUP - 1];
     if (base_raw > now_raw || last > now_raw - base_raw ||
         last - offsets[0] >= GROUP_RAW_LIMIT - timebase->step)
         return false;
@@ -199,13 +199,22 @@ static inline bool scale_times(const Timebase *timebase, uint64_t base_raw, uint
     int64_t first_ticks = timebase_scale(timebase->reciprocal, first_raw);
     uint32_t tick_offset = offsets[0] - (uint32_t)(first_raw - (uint64_t)first_ticks * timebase->step);
     uint32_t reciprocal = (uint32_t)((timebase->reciprocal - 1) >> (63 - SHORT_RECIPROCAL_BITS)) + 1;
+#pragma GCC unroll 4
     for (int i = 0; i < GROUP; i++)
         times[i] = first_ticks +
                    (int64_t)((uint64_t)(offsets[i] - tick_offset) * reciprocal >> SHORT_RECIPROCAL_BITS);
-    uint32_t steps_back = 0;
-    for (int i = 0; i < GROUP; i++)
-        steps_back |= offsets[i + 1] < offsets[i];
-    return !steps_back;
+    return true;
+}
+
+/* Returns false unless all the sites have been described and the times are in order. */
+static inline bool finish_codes(const Group *restrict group, uint32_t *restrict codes) {
+    uint32_t faults = 0;
+#pragma GCC unroll 4
+    for (int i = 0; i < GROUP; i++) {
+        codes[i] |= group->sites[i];
+        faults |= (group->sites[i] == SITE_NOT_DESCRIBED) | (group->offsets[i + 1] < group->offsets[i]);
+    }
+    return !faults;
 }
 
 /* Does what decode_one_event does, for as long as events are ordinary and the batch has room. Returns how
@@ -219,9 +228,12 @@ VECTOR_CLONES static size_t decode_groups(Collector *collector, TracedThread *th
         copy_group(collector, &group, words + chunk->decoded, words + until);
         if (group.count < FEWEST_IN_GROUP)
             return group.count + 1;
-        if (!scale_times(&collector->timebase, chunk->base_raw, now_raw, &group, times) ||
-            !map_codes(thread->process, &group, collector->batch_codes + collector->batch_count) ||
-            times[0] < thread->last_ticks)
+        uint32_t *codes = collector->batch_codes + collector->batch_count;
+        if (!split_heads(thread->process, &group, codes))
+            return group.count;
+        map_sites(thread->process->sites, &group);
+        if (!scale_times(&collector->timebase, chunk->base_raw, now_raw, group.offsets, times) ||
+            !finish_codes(&group, codes) || times[0] < thread->last_ticks)
             return group.count;
         thread->last_ticks = times[GROUP - 1];
         collector->batch_count += group.count;

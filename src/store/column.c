@@ -92,6 +92,7 @@ static __attribute__((noinline)) void add_exception(Exceptions *exceptions, size
 static inline uint64_t take_offsets(const uint64_t *restrict values, uint64_t *restrict offsets, Plan plan) {
     const uint64_t largest = (UINT64_C(1) << plan.width) - 1;
     uint64_t too_wide = 0;
+#pragma GCC unroll 8
     for (uint64_t i = 0; i < STRETCH; i++) {
         uint64_t offset = values[i] - plan.base;
         too_wide |= (uint64_t)(offset > largest) << i;

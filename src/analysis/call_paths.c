@@ -36,6 +36,8 @@ uint32_t call_paths_add(CallPaths *paths, uint32_t parent, uint32_t name) {
         paths->paths[path] = (CallPath){parent, name, paths->paths[parent].depth + 1};
         __atomic_store_n(&paths->count, path + 1, __ATOMIC_RELAXED);
         set_slot(paths, path_key(path, name), path);
+    } else {
+        __atomic_store_n(&paths->any_too_deep, true, __ATOMIC_RELAXED);
     }
     set_slot(paths, path_key(parent, name), path);
     if (paths->count == MAX_PATHS || paths->used_slots >= 2 * MAX_PATHS)

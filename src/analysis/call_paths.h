@@ -32,6 +32,7 @@ typedef struct CallPaths {
     uint32_t count;
     uint32_t used_slots;
     bool full;
+    bool any_too_deep;
     GMutex lock; /* for adding */
 } CallPaths;
 

@@ -229,6 +229,13 @@ static void put_event(GString *out, Trace *trace, const Step *step) {
             out, " ends as a phase of kind %s: %s operations, %s quanta", phase_kind_name(step_arg(step, 0)),
             count_text((int64_t)step_arg(step, 1)).text, count_text((int64_t)step_arg(step, 2)).text);
         break;
+    case OP_STRETCH:
+        if (step_arg(step, 0) == 0)
+            text_put(out, " begins");
+        else
+            g_string_append_printf(out, " ends after %s events",
+                                   count_text((uint32_t)step_arg(step, 0)).text);
+        break;
     case OP_ACCESS:
         put_object(g_string_append(out, " of "), trace, step_arg(step, 0));
         text_put(g_string_append(out, " from "), trace_site_label(trace, step->site));

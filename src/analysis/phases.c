@@ -1,6 +1,7 @@
-/* The table `phases`. A phase's one event is its end, and it began where its thread's previous one ended. */
+/* The table `phases`. */
+#include "analysis/phases.h"
+
 #include "analysis/describe.h"
-#include "analysis/sources.h"
 #include "store/names.h"
 
 #define COLUMNS(X) \
@@ -12,17 +13,6 @@
     X(OPERATIONS, "operations", UNIT_COUNT) \
     X(QUANTA, "quanta", UNIT_COUNT)
 DEFINE_COLUMNS(COLUMNS);
-
-typedef struct PhaseRows {
-    Rows rows;
-    Trace *trace;
-    const Selection *selection;
-    guint next_thread;
-    Walker *walker;
-    const Step *step;
-    int64_t start_ns;
-    int64_t end_ns;
-} PhaseRows;
 
 static gboolean next_phase_of_thread(PhaseRows *rows) {
     while (rows->end_ns <= rows->selection->to_ns && (rows->step = walker_next(rows->walker))) {
@@ -70,10 +60,17 @@ static void free_phases(Rows *base) {
     g_free(base);
 }
 
-static Rows *open_phases(Analysis *analysis, const Selection *selection) {
+Rows *phase_rows_new(Trace *trace, const Selection *selection, Value (*value)(Rows *, int)) {
     PhaseRows *rows = g_new(PhaseRows, 1);
-    *rows = (PhaseRows){{next_phase, phase_value, free_phases}, analysis->trace, .selection = selection};
+    *rows = (PhaseRows){{next_phase, value, free_phases}, trace, .selection = selection};
+    /* Looking for phases costs a block of every thread, and most programs have none. */
+    if (!memchr(trace->site_ops, OP_PHASE, trace->sites->len))
+        rows->next_thread = selection->threads->len;
     return &rows->rows;
+}
+
+static Rows *open_phases(Analysis *analysis, const Selection *selection) {
+    return phase_rows_new(analysis->trace, selection, phase_value);
 }
 
 const Source phases_source = {"phases", columns, G_N_ELEMENTS(columns), "thread", "start", open_phases};

@@ -1,5 +1,6 @@
 #include "analysis/profile.h"
 
+#include "analysis/counted.h"
 #include "analysis/profile_names.h"
 #include "analysis/profile_pass.h"
 #include "analysis/workers.h"
@@ -82,8 +83,9 @@ static void add_tallies(Tallies *to, Tallies *from, uint32_t count) {
 static gboolean needs_ranking(const Profiling *profiling) {
     const Profile *profile = profiling->profile;
     return !profiling->ranked &&
-           MAX(profile->names.count, __atomic_load_n(&profile->paths->count, __ATOMIC_RELAXED)) >
-               MAX_HISTOGRAMS;
+           (profile->names.count > MAX_HISTOGRAMS ||
+            __atomic_load_n(&profile->paths->count, __ATOMIC_RELAXED) > MAX_HISTOGRAMS ||
+            __atomic_load_n(&profile->paths->any_too_deep, __ATOMIC_RELAXED));
 }
 
 static void tally_piece(void *context, guint worker, size_t job) {
@@ -100,13 +102,43 @@ static void tally_pieces(Profiling *profiling) {
     guint workers = workers_for(MIN(profiling->pieces->len, MOST_BYTES_FOR_WORKERS / part_bytes));
     g_autofree ProfilePart *parts = profiling->parts = g_new(ProfilePart, workers);
     for (guint i = 0; i < workers; i++)
-        parts[i] = (ProfilePart){tallies_new(profile->names.count), tallies_new(MAX_PATHS), 0};
+        parts[i] = (ProfilePart){profiling->ranked ? tallies_new(profile->names.count) : (Tallies){0},
+                                 tallies_new(MAX_PATHS), 0};
     workers_run(workers, profiling->pieces->len, tally_piece, profiling);
     profile->by_name = parts[0].by_name;
     profile->by_path = parts[0].by_path;
     for (guint i = 1; i < workers; i++) {
-        add_tallies(&profile->by_name, &parts[i].by_name, profile->names.count);
+        add_tallies(&profile->by_name, &parts[i].by_name, profiling->ranked ? profile->names.count : 0);
         add_tallies(&profile->by_path, &parts[i].by_path, profile->paths->count);
+    }
+}
+
+static gboolean is_inside_itself(const CallPath *paths, uint32_t path) {
+    uint32_t outer = paths[path].parent;
+    while (outer != PATH_ROOT && paths[outer].name != paths[path].name)
+        outer = paths[outer].parent;
+    return outer != PATH_ROOT;
+}
+
+/* Where every span is on a path with a histogram, the names need not be tallied as well. */
+static void derive_names_from_paths(Profile *profile) {
+    const CallPath *paths = profile->paths->paths;
+    profile->by_name = tallies_new(profile->names.count);
+    for (uint32_t path = PATH_ROOT + 1; path < profile->paths->count; path++) {
+        Tally *tally = &profile->by_name.tallies[paths[path].name];
+        int64_t total_ns = tally->total_ns;
+        add_tally(&profile->by_name, paths[path].name, &profile->by_path, path);
+        if (is_inside_itself(paths, path))
+            tally->total_ns = total_ns;
+    }
+}
+
+static void add_untimed(const Analysis *analysis, Profile *profile) {
+    for (guint i = 0; i < analysis->trace->counted->len; i++) {
+        const Counted *counted = &g_array_index(analysis->trace->counted, Counted, i);
+        if (counted_is_selected(analysis->trace, &analysis->selection, counted))
+            *idmap_at(&profile->untimed, profile_name_of(&profile->names, (uint32_t)counted->site)) +=
+                (uint64_t)counted->count;
     }
 }
 
@@ -123,6 +155,9 @@ static void gather_calls(const Trace *trace, Profile *profile) {
         } else {
             add_tally(&profile->by_name, first, &profile->by_name, name);
             profile->by_name.tallies[name] = (Tally){0};
+            uint64_t untimed = idmap_get(&profile->untimed, name);
+            *idmap_at(&profile->untimed, first) += untimed;
+            *idmap_at(&profile->untimed, name) = 0;
         }
     }
 }
@@ -143,12 +178,14 @@ static void *compute_profile(Analysis *analysis) {
     if (!needs_ranking(&profiling))
         tally_pieces(&profiling);
     if (needs_ranking(&profiling)) {
-        tallies_clear(&profile->by_name);
         tallies_clear(&profile->by_path);
         profile_rank_by_sampling(analysis, profile);
         profiling.ranked = TRUE;
         tally_pieces(&profiling);
+    } else {
+        derive_names_from_paths(profile);
     }
+    add_untimed(analysis, profile);
     gather_calls(analysis->trace, profile);
     return profile;
 }
@@ -159,6 +196,7 @@ static void free_profile(void *data) {
     call_paths_free(profile->paths);
     tallies_clear(&profile->by_name);
     tallies_clear(&profile->by_path);
+    idmap_clear(&profile->untimed);
     g_free(profile);
 }
 

@@ -43,6 +43,7 @@ typedef struct Profile {
     CallPaths *paths;
     Tallies by_name; /* the calls of one function are gathered under one of its names */
     Tallies by_path;
+    IdMap untimed;     /* by name: how many more spans a budget had counted only */
     int64_t thread_ns; /* the selected threads' lives, summed */
 } Profile;
 

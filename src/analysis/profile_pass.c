@@ -44,7 +44,7 @@ typedef struct OpenSpan {
 typedef struct Pass {
     ProfileNames names;
     CallPaths *paths;
-    Tallies by_name;
+    Tallies by_name; /* empty where the paths alone are tallied */
     Tallies by_path;
     int64_t window_from_ns;
     uint64_t to_worker_clock;
@@ -88,6 +88,12 @@ HOT void add_whole_span(const Pass *pass, Tallies tallies, uint32_t number, Span
     add_ns(&tally->self_ns, span.self_ns);
 }
 
+HOT void add_to_both(const Pass *pass, SpanKey key, Span span) {
+    add_whole_span(pass, pass->by_path, key.path, span);
+    if (pass->by_name.tallies)
+        add_whole_span(pass, pass->by_name, key.name, span);
+}
+
 static bool take_lead(Tally *tally) {
     bool leads = tally->covered_until != COVERED_FOR_NOW;
     tally->covered_until = COVERED_FOR_NOW;
@@ -98,8 +104,9 @@ static bool take_lead(Tally *tally) {
 static void keep_open(Pass *pass, uint32_t depth, int64_t tallied_from) {
     SpanKey key = pass->keys[depth];
     pass->stack[depth] = depth;
-    pass->open[depth] = (OpenSpan){tallied_from, take_lead(&pass->by_name.tallies[key.name]),
-                                   take_lead(&pass->by_path.tallies[key.path])};
+    pass->open[depth] =
+        (OpenSpan){tallied_from, pass->by_name.tallies && take_lead(&pass->by_name.tallies[key.name]),
+                   take_lead(&pass->by_path.tallies[key.path])};
 }
 
 static void close_in(const Pass *pass, Tallies tallies, uint32_t number, uint32_t depth, bool leads,
@@ -116,7 +123,8 @@ static void close_in(const Pass *pass, Tallies tallies, uint32_t number, uint32_
 }
 
 static void close_open_span(const Pass *pass, uint32_t depth, bool counts) {
-    close_in(pass, pass->by_name, pass->keys[depth].name, depth, pass->open[depth].leads_name, counts);
+    if (pass->by_name.tallies)
+        close_in(pass, pass->by_name, pass->keys[depth].name, depth, pass->open[depth].leads_name, counts);
     close_in(pass, pass->by_path, pass->keys[depth].path, depth, pass->open[depth].leads_path, counts);
 }
 
@@ -168,9 +176,7 @@ VECTOR_CLONES static void add_whole_spans(const Pass *shared, uint32_t first, ui
         SpanKey key = pass.keys[i];
         if (key.name == NAME_NONE)
             continue;
-        Span span = pass.spans[i];
-        add_whole_span(&pass, pass.by_name, key.name, span);
-        add_whole_span(&pass, pass.by_path, key.path, span);
+        add_to_both(&pass, key, pass.spans[i]);
     }
 }
 
@@ -184,7 +190,9 @@ static void keep_span(Pass *pass, ThreadState *state, WalkerEvents events, uint3
                                           .site = wire_site(events.codes[span.event])};
 }
 
-static void tally_events(Pass *pass, ThreadState *state, WalkerEvents events) {
+static void tally_nested(Pass *pass, ThreadState *state, WalkerEvents events) {
+    if (events.count == 0)
+        return;
     uint32_t depth = state->depth;
     uint32_t first = depth + 1;
     reserve_spans(pass, first + events.count + 1);
@@ -201,6 +209,42 @@ static void tally_events(Pass *pass, ThreadState *state, WalkerEvents events) {
         first = index + 1;
     }
     add_whole_spans(pass, first, stop);
+}
+
+/* Tallies spans for as long as they have nothing inside them, as in a busy inner loop, and so need no
+ * pairing. Returns how many events that took. */
+VECTOR_CLONES static size_t tally_leaves(Pass *shared, uint32_t depth, WalkerEvents events) {
+    const Pass pass = *shared;
+    uint32_t parent = pass.keys[depth].path;
+    int64_t leaves_ns = 0;
+    size_t i = 0;
+    for (; i + 1 < events.count && wire_shape(events.codes[i]) == SHAPE_BEGIN &&
+           wire_shape(events.codes[i + 1]) == SHAPE_END;
+         i += 2) {
+        uint32_t name = profile_name_of(&pass.names, wire_site(events.codes[i]));
+        int64_t dur_ns = events.times[i + 1] - events.times[i];
+        add_to_both(
+            &pass, (SpanKey){name, call_paths_child(pass.paths, parent, name)},
+            (Span){.start = events.times[i], .end = events.times[i + 1], .self_ns = (uint64_t)dur_ns});
+        leaves_ns += dur_ns;
+    }
+    shared->now = i > 0 ? events.times[i - 1] : pass.now;
+    pass.spans[depth].self_ns += (uint64_t)(shared->now - pass.now - leaves_ns);
+    return i;
+}
+
+/* Splits the first `count` events off. */
+static WalkerEvents take_first(WalkerEvents *events, size_t count) {
+    WalkerEvents first = {events->times, events->codes, count, events->first_ordinal};
+    *events = (WalkerEvents){first.times + count, first.codes + count, events->count - count,
+                             first.first_ordinal + count};
+    return first;
+}
+
+static void tally_events(Pass *pass, ThreadState *state, WalkerEvents events) {
+    tally_nested(pass, state, take_first(&events, wire_shape(events.codes[0]) == SHAPE_END));
+    take_first(&events, tally_leaves(pass, state->depth, events));
+    tally_nested(pass, state, events);
 }
 
 /* A step at the edge of the piece, or of a damaged stretch. */

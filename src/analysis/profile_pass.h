@@ -14,7 +14,7 @@ typedef struct Piece {
 
 /* What one worker has tallied. */
 typedef struct ProfilePart {
-    Tallies by_name;
+    Tallies by_name; /* may be left empty */
     Tallies by_path;
     uint64_t elapsed_ns; /* its pieces so far, laid end to end */
 } ProfilePart;

@@ -11,7 +11,8 @@
 enum {
     NAMES_IN_TEXT = 10,
     PATHS_IN_TEXT = 20,
-    DEEPEST_INDENT = 24
+    DEEPEST_INDENT = 24,
+    TALLY_COLUMN_COUNT = 7
 };
 
 /* Text leaves out what has less than this share of the time in spans. */
@@ -25,7 +26,7 @@ enum {
 
 static const Column text_columns[] = {{"share", UNIT_SHARE}, TALLY_COLUMNS, {"name", UNIT_TEXT}};
 static const Column flat_columns[] = {
-    {"name", UNIT_TEXT}, {"kind", UNIT_TEXT}, {"site", UNIT_TEXT}, TALLY_COLUMNS};
+    {"name", UNIT_TEXT}, {"kind", UNIT_TEXT}, {"site", UNIT_TEXT}, TALLY_COLUMNS, {"untimed", UNIT_COUNT}};
 static const Column path_columns[] = {{"id", UNIT_ID},     {"parent", UNIT_ID}, {"depth", UNIT_ID},
                                       {"name", UNIT_TEXT}, {"kind", UNIT_TEXT}, {"site", UNIT_TEXT},
                                       TALLY_COLUMNS};
@@ -40,12 +41,20 @@ typedef struct Listing {
     GString *text;
 } Listing;
 
+static gboolean is_by_path(const Listing *listing) {
+    return listing->tallies == &listing->profile->by_path;
+}
+
+static uint64_t untimed_count(const Listing *listing, uint32_t number) {
+    return is_by_path(listing) ? 0 : idmap_get(&listing->profile->untimed, number);
+}
+
 static Listing *listing_new(Analysis *analysis, const Tallies *tallies, uint32_t first, uint32_t count) {
     Listing *listing = g_new(Listing, 1);
     *listing = (Listing){analysis->trace, profile_of(analysis), tallies,
                          g_array_new(FALSE, FALSE, sizeof(uint32_t)), .text = g_string_new(NULL)};
     for (uint32_t number = first; number < count; number++) {
-        if (tallies->tallies[number].count > 0 || tallies->tallies[number].total_ns > 0)
+        if (tallies->tallies[number].count > 0 || untimed_count(listing, number) > 0)
             g_array_append_val(listing->numbers, number);
     }
     return listing;
@@ -60,10 +69,6 @@ static void listing_free(void *data) {
 
 static uint32_t number_at(const GArray *numbers, size_t row) {
     return g_array_index(numbers, uint32_t, row);
-}
-
-static gboolean is_by_path(const Listing *listing) {
-    return listing->tallies == &listing->profile->by_path;
 }
 
 /* Names are ranked by their own time, and paths by all of theirs. */
@@ -119,15 +124,16 @@ static void arrange_as_tree(const CallPaths *paths, GArray *numbers) {
     }
 }
 
-static void fill_tally(const Tallies *tallies, uint32_t number, Value *values) {
+static void fill_tally(const Listing *listing, uint32_t number, Value *values) {
+    const Tallies *tallies = listing->tallies;
     static const double shares[] = {0.5, 0.9, 0.99, 1};
     const Tally *tally = &tallies->tallies[number];
     *values++ = integer_value(tally->self_ns);
     *values++ = integer_value(tally->total_ns);
-    *values++ = integer_value((int64_t)tally->count);
+    *values++ = integer_value((int64_t)(tally->count + untimed_count(listing, number)));
     for (size_t i = 0; i < G_N_ELEMENTS(shares); i++) {
         int64_t dur_ns = tallies_percentile(tallies, number, shares[i]);
-        *values++ = integer_if(dur_ns >= 0, dur_ns);
+        *values++ = integer_if(tally->count > 0 && dur_ns >= 0, dur_ns);
     }
 }
 
@@ -157,7 +163,9 @@ static void fill_json_row(void *context, size_t row, Value *values) {
                                                   trace_site(listing->trace, site), FALSE)
                     ? text_value(listing->text->str)
                     : NULL_VALUE;
-    fill_tally(listing->tallies, number, values);
+    fill_tally(listing, number, values);
+    if (!is_by_path(listing))
+        values[TALLY_COLUMN_COUNT] = integer_value((int64_t)untimed_count(listing, number));
 }
 
 static const char *label_of(const Listing *listing, uint32_t number) {
@@ -182,7 +190,7 @@ static Table *text_table(const Listing *listing, const GArray *numbers) {
         uint32_t number = number_at(numbers, i);
         Value row[G_N_ELEMENTS(text_columns)] = {
             real_value((double)weight_ns(listing, number) / (double)MAX(listing->profile->thread_ns, 1))};
-        fill_tally(listing->tallies, number, row + 1);
+        fill_tally(listing, number, row + 1);
         row[G_N_ELEMENTS(row) - 1] = text_value(label_of(listing, number));
         table_add(table, row);
     }
@@ -216,13 +224,20 @@ static void report_text(Report *report, Listing *names, Listing *paths) {
         "Regions, functions and calls cover %s of the threads' %s. Shares are of that, running or not.",
         share_text((double)span_ns / (double)MAX(profile->thread_ns, 1)).text,
         duration_text(profile->thread_ns).text);
-    report_line(report, "Percentiles are within %.1f%%; all else is exact.",
-                ceil(HISTOGRAM_ERROR * 1000) / 10);
+    report_line(report, "Percentiles are within %.1f%%.", ceil(HISTOGRAM_ERROR * 1000) / 10);
     if (profile->by_path.tallies[PATH_UNLISTED].count > 0)
         report_line(report,
                     "%s spans are on paths too deep or too rare to list; they count by name and in their "
                     "callers' totals.",
                     count_text((int64_t)profile->by_path.tallies[PATH_UNLISTED].count).text);
+    uint64_t untimed = 0;
+    for (guint i = 0; i < names->numbers->len; i++)
+        untimed += untimed_count(names, number_at(names->numbers, i));
+    if (untimed > 0)
+        report_line(report,
+                    "Under the budget, %s spans were counted and not timed. They are in the counts by name, "
+                    "and their time is in their callers' self.",
+                    count_text((int64_t)untimed).text);
     report_listing(report, names, "By name, most self time first", NAMES_IN_TEXT,
                    !report->rows_asked && span_ns > 0);
     report_listing(report, paths, "By call path", PATHS_IN_TEXT,

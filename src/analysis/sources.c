@@ -30,6 +30,42 @@ Rows *rows_of_table(const Table *table, gboolean owned) {
     return &rows->rows;
 }
 
+typedef struct JoinedRows {
+    Rows rows;
+    Rows *current;
+    Rows *following;
+} JoinedRows;
+
+static gboolean next_joined_row(Rows *base) {
+    JoinedRows *rows = (JoinedRows *)base;
+    while (!rows->current->next(rows->current)) {
+        if (!rows->following)
+            return FALSE;
+        rows->current->free(rows->current);
+        rows->current = g_steal_pointer(&rows->following);
+    }
+    return TRUE;
+}
+
+static Value joined_value(Rows *base, int column) {
+    Rows *current = ((JoinedRows *)base)->current;
+    return current->value(current, column);
+}
+
+static void free_joined_rows(Rows *base) {
+    JoinedRows *rows = (JoinedRows *)base;
+    rows->current->free(rows->current);
+    if (rows->following)
+        rows->following->free(rows->following);
+    g_free(rows);
+}
+
+Rows *rows_joined(Rows *first, Rows *second) {
+    JoinedRows *rows = g_new(JoinedRows, 1);
+    *rows = (JoinedRows){{next_joined_row, joined_value, free_joined_rows}, first, second};
+    return &rows->rows;
+}
+
 /* Of the outermost `depth` open spans, how many it takes to include all that are wanted and began in time. */
 static uint32_t unfinished_spans(const StepRows *rows, const Step *step, uint32_t depth) {
     const Frame *frames = step->state->frames;

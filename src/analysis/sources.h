@@ -71,6 +71,9 @@ SOURCES(X)
 /* The rows of a table that is already in memory. `owned` frees it with them. */
 Rows *rows_of_table(const Table *table, gboolean owned);
 
+/* The rows of one and then of the other. It takes over both. */
+Rows *rows_joined(Rows *first, Rows *second);
+
 /* Rows that are steps of the selected threads, a thread after another. */
 typedef struct StepRows StepRows;
 struct StepRows {

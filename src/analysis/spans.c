@@ -1,7 +1,7 @@
-/* The table `spans`: regions, functions and calls, each given when it ends. A call that did not block has no
- * duration. */
+/* The table `spans`: regions, functions and calls, each given when it ends, and then the phases. A call that
+ * did not block has no duration. */
 #include "analysis/describe.h"
-#include "analysis/sources.h"
+#include "analysis/phases.h"
 #include "store/names.h"
 
 #define COLUMNS(X) \
@@ -65,8 +65,26 @@ static Value span_value(Rows *base, int column) {
     }
 }
 
+/* A phase may begin inside one region and end inside another, so it has no place in their tree. */
+static Value phase_value(Rows *base, int column) {
+    PhaseRows *rows = (PhaseRows *)base;
+    const Step *step = rows->step;
+    const Value row[G_N_ELEMENTS(columns)] = {
+        [COLUMN_ID] = span_id(step, step->ordinal),
+        [COLUMN_THREAD] = integer_value(step->thread->id),
+        [COLUMN_NAME] = text_value(trace_site_name(rows->trace, step->site)),
+        [COLUMN_KIND] = text_value("phase"),
+        [COLUMN_START] = integer_value(rows->start_ns),
+        [COLUMN_DUR] = integer_value(rows->end_ns - rows->start_ns),
+        [COLUMN_SITE] = text_value(trace_site_place(rows->trace, step->site)),
+        [COLUMN_OPEN] = integer_value(FALSE),
+        [COLUMN_CUT] = integer_value(FALSE)};
+    return row[column];
+}
+
 static Rows *open_spans(Analysis *analysis, const Selection *selection) {
-    return step_rows_new(analysis->trace, selection, LANE_PROGRAM, OPS_SPANS, span_value);
+    return rows_joined(step_rows_new(analysis->trace, selection, LANE_PROGRAM, OPS_SPANS, span_value),
+                       phase_rows_new(analysis->trace, selection, phase_value));
 }
 
 const Source spans_source = {"spans", columns, G_N_ELEMENTS(columns), "thread", "start", open_spans};

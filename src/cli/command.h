@@ -23,6 +23,7 @@ typedef struct Command {
     X(report) \
     X(query) \
     X(log) \
+    X(doctor) \
     /* end of the list */
 
 #define X(name) extern const Command name##_command;

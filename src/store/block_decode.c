@@ -132,6 +132,35 @@ static void interleave_args(Scratch *scratch, uint64_t *args) {
     }
 }
 
+/* Where the next event of each kind comes from, and where it goes. */
+typedef struct Turns {
+    size_t other;
+    size_t end;
+    size_t other_place;
+    size_t end_place;
+} Turns;
+
+/* Merges 64 events whose kinds take turns, as they do where spans have nothing inside them. */
+static inline uint64_t interleave_in_turn(const Scratch *scratch, Turns turns, uint64_t ticks,
+                                          DecodedBlock *block) {
+    const uint64_t *other_gaps = scratch->gaps + turns.other;
+    const uint64_t *end_gaps = scratch->gaps + scratch->other_count + turns.end;
+    const uint64_t *first_gaps = turns.other_place < turns.end_place ? other_gaps : end_gaps;
+    const uint64_t *second_gaps = turns.other_place < turns.end_place ? end_gaps : other_gaps;
+    const uint64_t *codes = scratch->codes + turns.other;
+    const Entry *entries = scratch->entries;
+    int64_t *times = block->times + MIN(turns.other_place, turns.end_place);
+    uint32_t *other_codes = block->codes + turns.other_place;
+    memset(block->codes + MIN(turns.other_place, turns.end_place), 0, 64 * sizeof *block->codes);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 32; i++) {
+        times[2 * i] = (int64_t)(ticks += first_gaps[i]);
+        times[2 * i + 1] = (int64_t)(ticks += second_gaps[i]);
+        other_codes[2 * i] = entries[codes[i]].code;
+    }
+    return ticks;
+}
+
 /* Merges the two kinds of event without a branch, since nothing predicts how spans nest. */
 VECTOR_CLONES static int64_t interleave_events(const Scratch *scratch, const BlockInfo *info,
                                                DecodedBlock *block) {
@@ -148,6 +177,14 @@ VECTOR_CLONES static int64_t interleave_events(const Scratch *scratch, const Blo
     const uint64_t *end_gaps = gaps + scratch->other_count;
     for (size_t i = 0, other = 0; i < count;) {
         uint64_t has_code = ~scratch->bare_ends[i / 64];
+        if ((has_code ^ has_code >> 1) << 1 == UINT64_MAX << 1 && i + 64 <= count) {
+            size_t coded = i + (~has_code & 1);
+            size_t bare = i + (has_code & 1);
+            ticks = interleave_in_turn(scratch, (Turns){other, i - other, coded, bare}, ticks, block);
+            i += 64;
+            other += 32;
+            continue;
+        }
 #pragma GCC unroll 4
         for (size_t stop = MIN(i + 64, count); i < stop; i++, has_code >>= 1) {
             uint64_t mask = -(has_code & 1);

@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # A folder may use itself, what is listed beside it, and whatever the listed folders may use.
 # A listed header allows that header alone. "include" is the public header's folder.
-USES = {
+USES: dict[str, list[str]] = {
     "include": [],
     "wire": [],
     "probe": ["wire", "include"],

@@ -7,7 +7,7 @@ typedef struct Result {
 
 Analysis *analysis_new(Trace *trace, Selection selection) {
     Analysis *analysis = g_new(Analysis, 1);
-    *analysis = (Analysis){trace, selection, g_ptr_array_new_with_free_func(g_free), NULL};
+    *analysis = (Analysis){trace, selection, .results = g_ptr_array_new_with_free_func(g_free)};
     g_ptr_array_ref(selection.threads);
     return analysis;
 }

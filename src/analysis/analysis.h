@@ -12,6 +12,7 @@ typedef struct Analysis {
     Selection selection;
     GPtrArray *results;
     bool *cpus; /* a flag for each of MOST_CPUS, if only the threads that ran on some are selected */
+    struct Analysis *recorded; /* of the trace as it was recorded, if `trace` is corrected; not owned */
 } Analysis;
 
 /* Something that is worked out at most once for an Analysis. */

@@ -29,8 +29,7 @@ void stretches_each(Trace *trace, const TraceThread *thread, void (*visit)(const
 
 gboolean counted_is_selected(const Trace *trace, const Selection *selection, const Counted *counted) {
     return counted->start_ticks <= selection->to_ns && counted->end_ticks >= selection->from_ns &&
-           (selection->threads == trace->threads ||
-            g_ptr_array_find(selection->threads, trace_thread(trace, counted->thread), NULL));
+           trace_thread(trace, counted->thread) && selection_has_thread(selection, counted->thread);
 }
 
 typedef struct Listing {

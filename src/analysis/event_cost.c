@@ -132,8 +132,9 @@ static EventCost combine(Trace *trace, const TraceThread *thread, const GArray *
 
 static void *measure_costs(Analysis *analysis) {
     Trace *trace = analysis->trace;
-    double alone_ns = (double)MAX(trace_fact_number(trace, FACT_EVENT_COST, 0), 0) / 1000;
-    gboolean calibrated = trace_fact(trace, FACT_CALIBRATED) != NULL;
+    double alone_ns =
+        trace->retimed ? 0 : (double)MAX(trace_fact_number(trace, FACT_EVENT_COST, 0), 0) / 1000;
+    gboolean calibrated = alone_ns > 0 && trace_fact(trace, FACT_CALIBRATED);
     EventCost *costs = g_new(EventCost, trace->threads->len + 1);
     for (guint i = 0; i < trace->threads->len; i++) {
         const TraceThread *thread = trace->threads->pdata[i];

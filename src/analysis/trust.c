@@ -1,22 +1,16 @@
 #include "analysis/trust.h"
 
 #include "analysis/gaps.h"
-#include "analysis/sections.h"
+#include "analysis/perturbation.h"
 #include "analysis/sources.h"
 #include "model/units.h"
-
-/* A probe can hide behind the program's own cache misses, or stall several of them. These are the extremes of
- * its real cost, as multiples of its cost alone. */
-#define PROBE_AT_BEST 0.05
-#define PROBE_AT_WORST 3.3
 
 #define MOST_ADDED_IF_GOOD 0.05
 #define LEAST_ADDED_IF_INVALID 0.5
 #define LEAST_LOST_IF_INVALID 0.25
 
-enum {
-    ROWS_IN_TEXT = 5
-};
+/* Text gives a likely time only if its range is no wider than this share of it. */
+#define WIDEST_RANGE_OF_A_POINT 0.5
 
 const char *verdict_name(Verdict verdict) {
     static const char *const names[] = {"good", "suspect", "invalid"};
@@ -27,40 +21,27 @@ static int64_t saturated(double number) {
     return (int64_t)CLAMP(number, 0, (double)MAX_TICKS);
 }
 
-static double count_stalls(Trace *trace, const TraceThread *thread, int64_t *stalls) {
-    double stall_ns = 0;
-    g_autoptr(Walker) walker = walker_new(trace, thread, LANE_PROGRAM, 0, INT64_MAX, OP_BIT(OP_STALL));
-    for (const Step *step; (step = walker_next(walker));) {
-        *stalls += step_shape(step) == SHAPE_END;
-        stall_ns += (double)(step->time - step_start(step));
-    }
-    return stall_ns;
+static void estimate_cost(Analysis *analysis, Trust *trust) {
+    const Perturbation *perturbation = perturbation_of(analysis);
+    trust->probe_ns = saturated(perturbation->total.ns[COST_PROBES]);
+    trust->stall_ns = saturated(perturbation->total.ns[COST_BUFFER_WAITS]);
+    trust->corrected_ns = perturbation->untraced_ns;
+    trust->corrected_low_ns = perturbation->untraced_low_ns;
+    trust->corrected_high_ns = perturbation->untraced_high_ns;
 }
 
-/* Threads that ran side by side paid side by side, so the run is likely to have paid as much as its costliest
- * thread, or the average core. At worst they all paid one after another. */
-static void estimate_cost(Trace *trace, Trust *trust) {
-    double event_ns = (double)trust->event_cost_ps / 1000;
-    double costliest_ns = 0;
-    double stall_ns = 0;
-    double cpu_ns = 0;
-    for (guint i = 0; i < trace->threads->len; i++) {
-        const TraceThread *thread = trace->threads->pdata[i];
-        double stalled_ns = count_stalls(trace, thread, &trust->stalls);
-        costliest_ns = MAX(costliest_ns, (double)thread->tracks[LANE_PROGRAM].events * event_ns + stalled_ns);
-        stall_ns += stalled_ns;
-        cpu_ns += (double)MAX(thread->record.cpu_ns, 0);
-    }
-    double measured_ns = (double)trust->measured_ns;
-    double probe_ns = (double)trace->events * event_ns;
-    double busy_cores = MAX(cpu_ns / MAX(measured_ns, 1), 1);
-    double likely_ns = MAX(costliest_ns, probe_ns / busy_cores);
-    double least_ns = (PROBE_AT_BEST * probe_ns + stall_ns) / MAX(trace->threads->len, 1);
-    trust->probe_ns = saturated(probe_ns);
-    trust->stall_ns = saturated(stall_ns);
-    trust->corrected_ns = saturated(measured_ns - likely_ns);
-    trust->corrected_low_ns = saturated(measured_ns - PROBE_AT_WORST * probe_ns - stall_ns);
-    trust->corrected_high_ns = saturated(measured_ns - least_ns);
+static gboolean is_precise(const Trust *trust) {
+    return (double)(trust->corrected_high_ns - trust->corrected_low_ns) <=
+           WIDEST_RANGE_OF_A_POINT * (double)trust->corrected_ns;
+}
+
+char *trust_untraced_text(const Trust *trust) {
+    ShortText low = duration_text(trust->corrected_low_ns);
+    ShortText high = duration_text(trust->corrected_high_ns);
+    if (!is_precise(trust))
+        return g_strdup_printf("between %s and %s", low.text, high.text);
+    return g_strdup_printf("about %s (%s to %s)", duration_text(trust->corrected_ns).text, low.text,
+                           high.text);
 }
 
 /* What tracing added, as a share of an untraced time. */
@@ -123,12 +104,13 @@ static void judge_blind_spots(const Trace *trace, Trust *trust) {
 }
 
 static void judge_cost(Trust *trust) {
-    if (added_share(trust, trust->corrected_high_ns) > LEAST_ADDED_IF_INVALID)
-        doubt(trust, VERDICT_INVALID, "tracing added at least %s",
-              added_text(trust, trust->corrected_high_ns).text);
-    else if (added_share(trust, trust->corrected_low_ns) > MOST_ADDED_IF_GOOD)
-        doubt(trust, VERDICT_SUSPECT, "tracing added about %s, and at worst %s",
-              added_text(trust, trust->corrected_ns).text, added_text(trust, trust->corrected_low_ns).text);
+    trust->is_perturbed = added_share(trust, trust->corrected_low_ns) > MOST_ADDED_IF_GOOD;
+    if (!trust->is_perturbed)
+        return;
+    Verdict verdict = added_share(trust, trust->corrected_high_ns) > LEAST_ADDED_IF_INVALID ? VERDICT_INVALID
+                                                                                            : VERDICT_SUSPECT;
+    doubt(trust, verdict, "tracing added between %s and %s", added_text(trust, trust->corrected_high_ns).text,
+          added_text(trust, trust->corrected_low_ns).text);
 }
 
 static char *join_reasons(const Trust *trust) {
@@ -156,7 +138,7 @@ static void *assess(Analysis *analysis) {
     *trust = (Trust){.event_cost_ps = MAX(trace_fact_number(trace, FACT_EVENT_COST, 0), 0),
                      .measured_ns = trace->end_ns,
                      .reasons = g_ptr_array_new_with_free_func(g_free)};
-    estimate_cost(trace, trust);
+    estimate_cost(analysis, trust);
     judge_losses(analysis, trust);
     judge_blind_spots(trace, trust);
     judge_cost(trust);
@@ -173,7 +155,7 @@ static void free_trust(void *data) {
 
 const Trust *trust_of(Analysis *analysis) {
     static const SharedResult result = {assess, free_trust};
-    return analysis_result(analysis, &result);
+    return analysis_result(analysis->recorded ?: analysis, &result);
 }
 
 static const Column columns[] = {{"events", UNIT_COUNT},           {"lost", UNIT_COUNT},
@@ -182,7 +164,7 @@ static const Column columns[] = {{"events", UNIT_COUNT},           {"lost", UNIT
                                  {"verdict", UNIT_TEXT},           {"reasons", UNIT_TEXT},
                                  {"probe_time", UNIT_DURATION},    {"stall_time", UNIT_DURATION}};
 
-static Table *trust_table(const Trust *trust) {
+Table *trust_table(const Trust *trust) {
     Table *table = TABLE_NEW(columns);
     g_autofree char *reasons = join_reasons(trust);
     TABLE_ADD(table, integer_value(trust->events), integer_value(trust->lost),
@@ -199,67 +181,3 @@ static Rows *open_trust(Analysis *analysis, const Selection *selection) {
 }
 
 const Source trust_source = {"trust", columns, G_N_ELEMENTS(columns), NULL, NULL, open_trust};
-
-static void report_cost(const Trust *trust, Report *report) {
-    report_value(report, "event_cost_ps", integer_if(trust->event_cost_ps > 0, trust->event_cost_ps));
-    if (trust->event_cost_ps == 0)
-        return;
-    report_line(report, "A probe alone costs %.1f ns here, which makes %s in all.",
-                (double)trust->event_cost_ps / 1000, duration_text(trust->probe_ns).text);
-    if (trust->stalls > 0)
-        report_line(
-            report, "Threads waited %s for the collector, %s time%s; a larger --buffers would shorten that.",
-            duration_text(trust->stall_ns).text, count_text(trust->stalls).text, plural(trust->stalls));
-    if (added_share(trust, trust->corrected_low_ns) >= 0.005)
-        report_line(report, "The run took %s. Untraced it would take about %s, and between %s and %s.",
-                    duration_text(trust->measured_ns).text, duration_text(trust->corrected_ns).text,
-                    duration_text(trust->corrected_low_ns).text,
-                    duration_text(trust->corrected_high_ns).text);
-}
-
-static void report_repairs(const Trace *trace, Report *report) {
-    static const struct {
-        const char *fact;
-        const char *text;
-    } repairs[] = {{FACT_CUT_SPANS, "Spans closed because their own end never came"},
-                   {FACT_UNMATCHED_ENDS, "Ends dropped because no such span was open"},
-                   {FACT_BACKWARD_STEPS, "Events moved later because the clock stepped back"},
-                   {FACT_BAD_CHUNKS, "Buffers given up because the program had overwritten them"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(repairs); i++) {
-        int64_t count = trace_fact_number(trace, repairs[i].fact, 0);
-        report_value(report, repairs[i].fact, integer_value(count));
-        if (count > 0)
-            report_line(report, "%s: %s.", repairs[i].text, count_text(count).text);
-    }
-}
-
-static Table *blind_spot_table(const Trace *trace) {
-    static const Column blind_spot_columns[] = {{"what", UNIT_TEXT}, {"why", UNIT_TEXT}};
-    Table *table = TABLE_NEW(blind_spot_columns);
-    for (guint i = 0; i < trace->blind_spots->len; i++) {
-        const BlindSpot *spot = &g_array_index(trace->blind_spots, BlindSpot, i);
-        TABLE_ADD(table, text_value(spot->what), text_value(spot->why));
-    }
-    return table;
-}
-
-void trust_section(Analysis *analysis, Report *report) {
-    static const char *const endings[] = {"finished", "growing", "cut"};
-    const Trace *trace = analysis->trace;
-    const Trust *trust = trust_of(analysis);
-    g_autoptr(Table) row = trust_table(trust);
-    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
-        report_value(report, columns[i].name, table_row(row, 0)[i]);
-    report_value(report, "file", text_value(endings[trace->ending]));
-    report_line(report, "Trust is %s.", trust->headline);
-    report_line(report, "%s event%s recorded, %s lost.", count_text(trust->events).text,
-                plural(trust->events), count_text(trust->lost).text);
-    g_autofree char *missing_end = missing_end_text(trace);
-    if (trace->ending == TRACE_GROWING)
-        report_line(report, "More will come: %s.", missing_end);
-    report_cost(trust, report);
-    report_repairs(trace, report);
-    Selection whole = trace_whole(trace);
-    report_table(report, "gaps", "Gaps", gaps_table(analysis, &whole), ROWS_IN_TEXT);
-    report_table(report, "blind_spots", "Not seen", blind_spot_table(trace), ROWS_IN_TEXT);
-}

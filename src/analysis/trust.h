@@ -1,9 +1,10 @@
 /* How far a trace can be trusted: what was lost, and what tracing cost. It is about the whole recording,
- * whatever is selected, and decodes only the blocks in which a thread waited for the collector. */
+ * whatever is selected. */
 #ifndef WEFT_ANALYSIS_TRUST_H
 #define WEFT_ANALYSIS_TRUST_H
 
 #include "analysis/analysis.h"
+#include "model/table.h"
 
 typedef enum Verdict {
     VERDICT_GOOD,
@@ -17,17 +18,23 @@ typedef struct Trust {
     int64_t event_cost_ps; /* 0 if it was not measured */
     int64_t probe_ns;      /* summed over threads, like stall_ns */
     int64_t stall_ns;      /* spent waiting for the collector */
-    int64_t stalls;
     int64_t measured_ns;
     int64_t corrected_ns; /* the likely time of the run without tracing */
     int64_t corrected_low_ns;
     int64_t corrected_high_ns;
+    gboolean is_perturbed; /* tracing may have added more than a good trace allows */
     Verdict verdict;
     GPtrArray *reasons; /* clauses that explain any verdict but a good one */
     char *headline;     /* "good: tracing added about 0.8%, nothing lost" */
 } Trust;
 
 const Trust *trust_of(Analysis *analysis);
+
+/* The one row of the table `trust`. */
+Table *trust_table(const Trust *trust);
+
+/* "about 2.1 s (2.0 s to 2.2 s)", or only the range where that is wide. */
+char *trust_untraced_text(const Trust *trust);
 
 const char *verdict_name(Verdict verdict);
 

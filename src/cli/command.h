@@ -24,6 +24,7 @@ typedef struct Command {
     X(query) \
     X(log) \
     X(doctor) \
+    X(predict) \
     /* end of the list */
 
 #define X(name) extern const Command name##_command;

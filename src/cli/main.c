@@ -1,4 +1,5 @@
 /* Picks the command, parses its options, and turns its outcome into a message and an exit status. */
+#include "analysis/correction.h"
 #include "analysis/gaps.h"
 #include "cli/command.h"
 #include "cli/progress.h"
@@ -15,6 +16,14 @@ static const Command *const commands[] = {
 #define X(name) &name##_command,
     COMMANDS(X)
 #undef X
+};
+
+static gboolean corrected;
+
+static const GOptionEntry correction_options[] = {
+    {"corrected", 0, 0, G_OPTION_ARG_NONE, &corrected,
+     "Take out what tracing cost, and work the waits out again", NULL},
+    G_OPTION_ENTRY_NULL,
 };
 
 void say(const char *format, ...) {
@@ -50,8 +59,10 @@ static gboolean parse_options(const Command *command, char ***args, GError **err
     g_option_context_set_strict_posix(context, command->runs_command);
     if (command->options)
         g_option_context_add_main_entries(context, command->options, NULL);
-    if (command->reads_trace)
+    if (command->reads_trace) {
         g_option_context_add_main_entries(context, selection_options, NULL);
+        g_option_context_add_main_entries(context, correction_options, NULL);
+    }
     g_autoptr(GError) failure = NULL;
     return g_option_context_parse_strv(context, args, &failure) ||
            fail_usage(error, "%s; see `%s --help`", failure->message, program);
@@ -88,11 +99,16 @@ static int run_on_trace(const Command *command, char **args, GError **error) {
     end_quietly_on_closed_pipe();
     progress_start("reading");
     g_autoptr(Trace) trace = trace_open(*args, error);
-    g_autoptr(Analysis) analysis = trace ? selection_analysis(trace, error) : NULL;
+    g_autoptr(Trace) original = trace && corrected ? trace_open(*args, error) : NULL;
+    g_autoptr(Analysis) recorded = original ? analysis_new(original, trace_whole(original)) : NULL;
+    gboolean ready = corrected ? recorded && trace_correct(trace, recorded, error) : trace != NULL;
+    g_autoptr(Analysis) analysis = ready ? selection_analysis(trace, error) : NULL;
+    if (analysis)
+        analysis->recorded = recorded;
     int status = analysis ? command->run(analysis, args + 1 + (g_strcmp0(args[1], "--") == 0), error) : 0;
     progress_stop();
     if (analysis)
-        say_what_is_missing(trace);
+        say_what_is_missing(original ?: trace);
     return status;
 }
 

@@ -36,6 +36,7 @@ static void on_process(Collector *collector, TracedThread *thread, const Control
     g_autofree char *executable_name = g_path_get_basename(control->texts[0]);
     Process record = thread->process->record;
     record.parent_pid = (int64_t)control->words[0];
+    record.joining_ns = (int64_t)control->words[1];
     /* The kernel's name tells scripts and the faces of a multi-call binary apart, but is cut at 15 bytes. */
     bool is_whole =
         thread->name && (strlen(thread->name) < 15 || !g_str_has_prefix(executable_name, thread->name));
@@ -53,7 +54,7 @@ static void on_thread(Collector *collector, TracedThread *thread, const Control 
         record->ordinal = (int64_t)control->words[1];
         /* It has been running for at least the CPU time that it has used, in the loader for instance. */
         double used_raw = (double)control->words[4] * (double)collector->raw_per_ms / 1e6;
-        uint64_t start_raw = control->raw_time - (uint64_t)MIN(used_raw, (double)(control->raw_time / 2));
+        uint64_t start_raw = control->raw_time - (uint64_t)MIN(used_raw, (double)control->raw_time / 2);
         record->start_ticks = MIN(record->start_ticks, ticks_of(collector, start_raw));
     }
     record->policy = (int64_t)control->words[2];

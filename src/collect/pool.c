@@ -38,6 +38,7 @@ struct Pool {
     uint32_t bytes;
     uint32_t used_bytes;
     uint32_t heartbeat;
+    int offers_since_beat;
     int woken;
     Ring rings[POOL_SIZES];
     GArray *unready; /* of PoolChunk: claimed, but without a header when last seen */
@@ -46,6 +47,7 @@ struct Pool {
 
 static void offer(Pool *pool, PoolSize size, uint32_t offset) {
     Ring *ring = &pool->rings[size];
+    pool->offers_since_beat++;
     ring->offsets[ring->tail & ring->mask] = offset;
     __atomic_store_n(&pool->slots[size][ring->tail & ring->mask], offset, __ATOMIC_RELAXED);
     /* Pairs with the acquiring load in a writer's claim, which can then see the slot and the freed chunk. */
@@ -222,8 +224,13 @@ void pool_adapt(Pool *pool, uint32_t held, int64_t now_ns) {
 void pool_beat(Pool *pool) {
     /* Pairs with a waiting writer, which announces itself and then tries for a chunk once more. */
     __atomic_store_n(&pool->header->heartbeat, ++pool->heartbeat, __ATOMIC_SEQ_CST);
-    if (__atomic_exchange_n(&pool->claims->writers_waiting, 0, __ATOMIC_SEQ_CST))
-        syscall(SYS_futex, &pool->header->heartbeat, FUTEX_WAKE, INT32_MAX);
+    /* Waking thousands of writers for one chunk would starve the collector. The rest see the beat when their
+     * naps end. */
+    int wakes = pool->offers_since_beat;
+    pool->offers_since_beat = 0;
+    if (wakes > 0 && __atomic_exchange_n(&pool->claims->writers_waiting, 0, __ATOMIC_SEQ_CST) &&
+        syscall(SYS_futex, &pool->header->heartbeat, FUTEX_WAKE, wakes) == wakes)
+        __atomic_store_n(&pool->claims->writers_waiting, 1, __ATOMIC_SEQ_CST);
 }
 
 /* Whether writers have claimed half of the chunks that were free when the collector last looked. */

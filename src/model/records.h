@@ -24,9 +24,10 @@ enum {
 /* A name that the program gave. */
 #define OBJECT_NAME_FIELDS(N, T) N(id) T(name)
 
-/* One program image: an exec starts another, in which the calling thread goes on. */
+/* One program image: an exec starts another, in which the calling thread goes on. `joining_ns` is the CPU
+ * time that it took to join the recording. */
 #define PROCESS_FIELDS(N, T) \
-    N(id) N(pid) N(parent_pid) N(pid_namespace) T(name) T(executable) T(command) T(host)
+    N(id) N(pid) N(parent_pid) N(pid_namespace) T(name) T(executable) T(command) T(host) N(joining_ns)
 
 /* `creator` is a thread's object id, and `ordinal` counts that thread's children from 1. `end_ticks` means
  * something once `ending` is not THREAD_RUNNING. `cpu_ns` and `rank` are -1 where they are unknown. */
@@ -68,7 +69,8 @@ typedef enum ThreadEnding {
 #define FACT_CPUS "cpus"                /* that the command was allowed to use */
 #define FACT_CLOCK "clock"              /* its name, and its resolution in ps */
 #define FACT_EVENT_COST "event_cost_ps" /* of one bare event, measured at the start */
-#define FACT_CALIBRATED "calibrated"    /* present if --calibrate was given */
+#define FACT_SYSTEM_CALL_COST "system_call_cost_ps"
+#define FACT_CALIBRATED "calibrated" /* present if --calibrate was given */
 #define FACT_COLLECTOR_CPU "collector_cpu_ns"
 #define FACT_MONOTONIC_ORIGIN "monotonic_origin" /* each system clock's ns at the start of the trace */
 #define FACT_REALTIME_ORIGIN "realtime_origin"

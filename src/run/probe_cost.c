@@ -4,9 +4,11 @@
 #include "wire/clock.h"
 
 #include <glib.h>
+#include <unistd.h>
 
 enum {
     EVENTS = 1000,
+    SYSTEM_CALLS = 20,
     ROUNDS = 7
 };
 
@@ -30,4 +32,16 @@ int64_t probe_cost_ps(bool use_counter) {
         fastest_ns = MIN(fastest_ns, dur_ns);
     }
     return (int64_t)(fastest_ns * 1000 / EVENTS);
+}
+
+int64_t system_call_cost_ps(int fd) {
+    uint64_t fastest_ns = UINT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t start_ns = clock_monotonic_ns();
+        for (int i = 0; i < SYSTEM_CALLS; i++)
+            lseek(fd, 0, SEEK_CUR);
+        uint64_t dur_ns = clock_monotonic_ns() - start_ns;
+        fastest_ns = MIN(fastest_ns, dur_ns);
+    }
+    return (int64_t)(fastest_ns * 1000 / SYSTEM_CALLS);
 }

@@ -7,4 +7,7 @@
 
 int64_t probe_cost_ps(bool use_counter);
 
+/* The same for the system call with which a wrapper finds a position in the file `fd`. */
+int64_t system_call_cost_ps(int fd);
+
 #endif

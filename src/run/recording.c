@@ -106,6 +106,7 @@ static void start_trace(Recording *recording, int fd) {
     /* This also gives the timebase an interval over which to measure the counter's rate. */
     int64_t event_ps = probe_cost_ps(use_counter);
     sink_fact(sink, FACT_EVENT_COST, event_ps, NULL);
+    sink_fact(sink, FACT_SYSTEM_CALL_COST, system_call_cost_ps(pool_fd(recording->pool)), NULL);
     recording->collector = collector_new(recording->pool, sink, timebase);
     if (recording->options->calibrate)
         sink_fact(sink, FACT_CALIBRATED, 1, NULL);

@@ -91,8 +91,7 @@ void block_cursor_reject(BlockCursor *cursor) {
 bool block_cursor_load(BlockCursor *cursor, BlockView *view) {
     const BlockInfo *info = &cursor->infos[cursor->position.block];
     ByteReader payload;
-    bool intact = info->extent.offset + info->extent.size <= cursor->trace->file_size &&
-                  block_read(cursor->trace->fd, info->extent, &cursor->buffer, &payload) == BLOCK_EVENTS &&
+    bool intact = block_read(cursor->trace->fd, info->extent, &cursor->buffer, &payload) == BLOCK_EVENTS &&
                   block_view(payload, view) && view->info.count == info->count &&
                   view->info.first_ticks == info->first_ticks && view->info.last_ticks == info->last_ticks;
     if (!intact)

@@ -48,6 +48,7 @@ typedef struct Trace {
     char *path;
     uint64_t file_size;
     TraceEnding ending;
+    bool retimed; /* see retime.h */
     int64_t end_ns;
     uint64_t events;      /* in LANE_PROGRAM */
     GPtrArray *threads;   /* of TraceThread, by rising id */

@@ -13,7 +13,7 @@
     X(POSITION, \
       2)          /* in a handler's stream: the chunk and word of the thread's where what follows belongs */ \
     X(UNWIND, 1)  /* spans that a jump left */ \
-    X(PROCESS, 1) /* parent's pid; executable, command line */ \
+    X(PROCESS, 2) /* parent's pid, CPU ns that joining took; executable, command line */ \
     X(THREAD, 5)  /* creating thread, ordinal among its children, policy, priority, CPU ns so far; name */ \
     X(THREAD_NAME, 1) /* thread; name */ \
     X(THREAD_END, 2)  /* CPU ns, whether the whole process is exiting */ \

@@ -38,7 +38,8 @@ static WireChunk *claim(PoolSize size, Urgency urgency) {
     const WireRing *ring = &weft_state.pool->rings[size];
     const uint32_t *slots = (const uint32_t *)(base + ring->slots_offset);
     uint32_t *head = &weft_state.claims->rings[size].head;
-    uint32_t untouchable = ring->reserve * (URGENCY_CANNOT_WAIT - urgency) / URGENCY_CANNOT_WAIT;
+    uint32_t untouchable = __atomic_load_n(&ring->reserve, __ATOMIC_RELAXED) *
+                           (URGENCY_CANNOT_WAIT - urgency) / URGENCY_CANNOT_WAIT;
 
     uint32_t position = __atomic_load_n(head, __ATOMIC_ACQUIRE);
     for (;;) {

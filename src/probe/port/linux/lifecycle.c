@@ -50,7 +50,7 @@ static void end_thread(void *value) {
     sys_restore_signals(signals);
 }
 
-static void report_process(void) {
+static void report_process(uint64_t cpu_before_ns) {
     char executable[512];
     sys_read_link("/proc/self/exe", executable, sizeof executable);
     char command[512];
@@ -63,7 +63,8 @@ static void report_process(void) {
             command[i] = ' ';
     }
     command[length > 0 ? length - 1 : 0] = 0;
-    weft_control(CONTROL_PROCESS, NUMBERS(SYS(getppid)), TEXTS(executable, command));
+    weft_control(CONTROL_PROCESS, NUMBERS(SYS(getppid), thread_cpu_ns() - cpu_before_ns),
+                 TEXTS(executable, command));
 }
 
 static void report_thread(void) {
@@ -125,6 +126,7 @@ static bool start_process(void) {
     /* Whoever loses this race goes unrecorded until the winner is done: waiting could hang the program. */
     if (__atomic_exchange_n(&weft_state.process->starting, 1, __ATOMIC_ACQUIRE))
         return false;
+    uint64_t cpu_before_ns = thread_cpu_ns();
     if (!weft_state.pool && !join_recording())
         return false;
     RecorderProcess *process = weft_state.process;
@@ -136,7 +138,7 @@ static bool start_process(void) {
     /* Pairs with the acquiring load in weft_prepare: other threads can now see the fields above. */
     __atomic_store_n(&process->epoch, weft_new_id() * 2, __ATOMIC_RELEASE);
     start_thread(process->epoch);
-    report_process();
+    report_process(cpu_before_ns);
     return true;
 }
 

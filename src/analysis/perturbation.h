@@ -1,0 +1,45 @@
+/* What tracing took from each thread, and the run as it would have been without: those costs removed from the
+ * wait graph and its waits worked out again. It is about the whole recording, whatever is selected. */
+#ifndef WEFT_ANALYSIS_PERTURBATION_H
+#define WEFT_ANALYSIS_PERTURBATION_H
+
+#include "analysis/event_cost.h"
+#include "analysis/simulation.h"
+
+/* X(NAME, its name in tables) */
+#define COST_KINDS(X) \
+    X(PROBES, "probes") \
+    X(WRAPPERS, \
+      "wrappers") /* beyond their events: joining the recording, naming files, finding positions */ \
+    X(BUFFER_WAITS, "buffer_waits") \
+    X(KERNEL_EVENTS, "kernel_events") \
+    X(SAMPLES, "samples")
+
+typedef enum CostKind {
+#define X(NAME, text) COST_##NAME,
+    COST_KINDS(X)
+#undef X
+    COST_KIND_COUNT
+} CostKind;
+
+typedef struct ThreadCosts {
+    double ns[COST_KIND_COUNT]; /* the likely figures */
+    double start_up_ns;         /* of COST_WRAPPERS, the part that its process paid at its start */
+} ThreadCosts;
+
+typedef struct Perturbation {
+    ThreadCosts *threads; /* by index */
+    ThreadCosts total;
+    int64_t stalls;
+    int64_t untraced_ns;
+    int64_t untraced_low_ns;
+    int64_t untraced_high_ns;
+    bool calibrated; /* most events had their cost measured in place */
+} Perturbation;
+
+const Perturbation *perturbation_of(Analysis *analysis);
+
+/* When each node of the graph would likely have been reached and left. Free it with g_free. */
+NodeTimes *perturbation_untraced_times(Analysis *analysis);
+
+#endif

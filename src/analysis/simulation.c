@@ -1,0 +1,217 @@
+#include "analysis/simulation.h"
+
+#include <math.h>
+
+typedef enum Stage {
+    STAGE_WORKING, /* on its node's CPU demand */
+    STAGE_AWAY,
+    STAGE_WAITING,
+    STAGE_WAKING
+} Stage;
+
+typedef struct Runner {
+    uint32_t node;
+    Stage stage;
+    uint32_t next_waiter; /* 1 + a thread that waits for the same node */
+} Runner;
+
+typedef struct Due {
+    double at;
+    uint32_t thread;
+} Due;
+
+typedef struct DueHeap {
+    Due *entries;
+    uint32_t count;
+} DueHeap;
+
+typedef struct Simulation {
+    const Graph *graph;
+    const Demand *demands;
+    NodeTimes *times;
+    Runner *runners;
+    /* For a cause, 1 + the first thread that waits for it. For a barrier's node, how many are still to come
+     * if it is the first of its round to arrive, and otherwise 1 + that first one, with ROUND_FOLLOWER set.
+     */
+    uint32_t *waiters;
+    double now_ns;
+    double served_ns; /* the CPU time that a thread would have had by now, had it always wanted one */
+    DueHeap working;  /* due at a `served_ns` */
+    DueHeap timed;    /* due at a `now_ns` */
+    double end_ns;
+} Simulation;
+
+#define ROUND_FOLLOWER (UINT32_C(1) << 31)
+
+static void push(DueHeap *heap, double at, uint32_t thread) {
+    uint32_t slot = heap->count++;
+    for (; slot > 0 && at < heap->entries[(slot - 1) / 2].at; slot = (slot - 1) / 2)
+        heap->entries[slot] = heap->entries[(slot - 1) / 2];
+    heap->entries[slot] = (Due){at, thread};
+}
+
+static uint32_t pop(DueHeap *heap) {
+    Due *entries = heap->entries;
+    uint32_t thread = entries[0].thread;
+    Due moving = entries[--heap->count];
+    uint32_t slot = 0;
+    for (uint32_t child; (child = 2 * slot + 1) < heap->count; slot = child) {
+        child += child + 1 < heap->count && entries[child + 1].at < entries[child].at;
+        if (moving.at <= entries[child].at)
+            break;
+        entries[slot] = entries[child];
+    }
+    entries[slot] = moving;
+    return thread;
+}
+
+static void delay(Simulation *simulation, uint32_t thread, Stage stage, double ns) {
+    simulation->runners[thread].stage = stage;
+    push(&simulation->timed, simulation->now_ns + ns, thread);
+}
+
+static void wake(Simulation *simulation, uint32_t thread) {
+    delay(simulation, thread, STAGE_WAKING, simulation->demands[simulation->runners[thread].node].wait_ns);
+}
+
+/* The last to arrive wakes the others, and returns true. */
+static bool join_round(Simulation *simulation, uint32_t node) {
+    const Node *nodes = simulation->graph->nodes;
+    uint32_t *waiters = simulation->waiters;
+    uint32_t first = waiters[node] & ROUND_FOLLOWER ? (waiters[node] & ~ROUND_FOLLOWER) - 1 : node;
+    if (first == node) {
+        for (uint32_t peer = nodes[node].peer; peer != node; peer = nodes[peer].peer, waiters[node]++)
+            waiters[peer] = ROUND_FOLLOWER | (node + 1);
+    } else {
+        waiters[first]--;
+    }
+    if (waiters[first] > 0)
+        return false;
+    for (uint32_t peer = nodes[node].peer; peer != node; peer = nodes[peer].peer) {
+        const Runner *runner = &simulation->runners[nodes[peer].thread];
+        if (runner->node == peer && runner->stage == STAGE_WAITING)
+            wake(simulation, nodes[peer].thread);
+    }
+    return true;
+}
+
+/* Says whether the thread can leave its node at once. */
+static bool arrive(Simulation *simulation, uint32_t thread) {
+    Runner *runner = &simulation->runners[thread];
+    const Node *node = &simulation->graph->nodes[runner->node];
+    const Demand *demand = &simulation->demands[runner->node];
+    if (simulation->times)
+        simulation->times[runner->node].arrive_ns = simulation->now_ns;
+    runner->stage = STAGE_WAITING;
+    if (demand->stands_alone) {
+        double ns = demand->on_schedule ? (double)node->leave_ns - simulation->now_ns : demand->wait_ns;
+        if (ns > 0)
+            delay(simulation, thread, STAGE_WAKING, ns);
+        return ns <= 0;
+    }
+    if (node->peer != NO_NODE)
+        return join_round(simulation, runner->node);
+    if (simulation->runners[graph_cause(simulation->graph, node)->thread].node > node->cause)
+        return true;
+    runner->next_waiter = simulation->waiters[node->cause];
+    simulation->waiters[node->cause] = thread + 1;
+    return false;
+}
+
+/* A thread that its process took with it does not hold the run up. */
+static bool ends_the_run(const TraceThread *thread) {
+    return thread->record.ending == THREAD_EXITED || thread->record.tid == thread->process->pid ||
+           thread->index == 0;
+}
+
+/* Moves on to the thread's next node, and says whether there is one. */
+static bool leave(Simulation *simulation, uint32_t thread) {
+    uint32_t node = simulation->runners[thread].node++;
+    if (simulation->times)
+        simulation->times[node].leave_ns = simulation->now_ns;
+    if (simulation->graph->nodes[node].peer == NO_NODE) {
+        for (uint32_t waiter = simulation->waiters[node]; waiter;
+             waiter = simulation->runners[waiter - 1].next_waiter) {
+            if (simulation->runners[waiter - 1].stage == STAGE_WAITING)
+                wake(simulation, waiter - 1);
+        }
+    }
+    if (node + 1 < simulation->graph->first_node[thread + 1])
+        return true;
+    simulation->runners[thread].stage = STAGE_WAKING;
+    if (ends_the_run(graph_thread(simulation->graph, thread)))
+        simulation->end_ns = simulation->now_ns;
+    return false;
+}
+
+/* Takes a thread whose stage is over as far as it can go without time passing. */
+static void advance(Simulation *simulation, uint32_t thread) {
+    Runner *runner = &simulation->runners[thread];
+    for (Stage finished = runner->stage;;) {
+        if (finished == STAGE_WAKING && !leave(simulation, thread))
+            return;
+        const Demand *demand = &simulation->demands[runner->node];
+        if (finished == STAGE_WAKING && demand->cpu_ns > 0) {
+            runner->stage = STAGE_WORKING;
+            push(&simulation->working, simulation->served_ns + demand->cpu_ns, thread);
+            return;
+        }
+        if (finished != STAGE_AWAY && demand->away_ns > 0) {
+            delay(simulation, thread, STAGE_AWAY, demand->away_ns);
+            return;
+        }
+        if (!arrive(simulation, thread))
+            return;
+        finished = STAGE_WAKING;
+    }
+}
+
+static void run_until_idle(Simulation *simulation, uint32_t cores) {
+    DueHeap *working = &simulation->working;
+    DueHeap *timed = &simulation->timed;
+    while (working->count > 0 || timed->count > 0) {
+        double slowdown = MAX((double)working->count / cores, 1);
+        double work_due_ns =
+            working->count ? simulation->now_ns + (working->entries[0].at - simulation->served_ns) * slowdown
+                           : INFINITY;
+        DueHeap *next = timed->count && timed->entries[0].at < work_due_ns ? timed : working;
+        double passing_ns = MAX((next == timed ? timed->entries[0].at : work_due_ns) - simulation->now_ns, 0);
+        simulation->now_ns += passing_ns;
+        simulation->served_ns += passing_ns / slowdown;
+        advance(simulation, pop(next));
+    }
+}
+
+/* The time from the last thread's end to the end of the trace. */
+static double tail_ns(const Graph *graph) {
+    int64_t last_ns = 0;
+    for (uint32_t thread = 0; thread < graph->thread_count; thread++) {
+        if (ends_the_run(graph_thread(graph, thread)))
+            last_ns = MAX(last_ns, graph_last(graph, thread)->leave_ns);
+    }
+    return (double)MAX(graph->trace->end_ns - last_ns, 0);
+}
+
+double simulate(const Graph *graph, const Demand *demands, uint32_t cores, NodeTimes *times) {
+    uint32_t count = graph->thread_count;
+    g_autofree Runner *runners = g_new(Runner, count);
+    g_autofree uint32_t *waiters = g_new0(uint32_t, graph->node_count);
+    g_autofree Due *dues = g_new(Due, 2 * (size_t)count + 1);
+    Simulation simulation = {
+        graph, demands, times, runners, waiters, .working = {dues}, .timed = {dues + count}};
+    for (uint32_t thread = 0; thread < count; thread++)
+        runners[thread] = (Runner){.node = graph->first_node[thread], .stage = STAGE_AWAY};
+    for (uint32_t thread = 0; thread < count; thread++)
+        advance(&simulation, thread);
+    run_until_idle(&simulation, cores);
+    /* Only rounds of a barrier that damage has mixed up can still be waiting. The graph's order frees them.
+     */
+    for (uint32_t i = 0; i < graph->node_count; i++) {
+        uint32_t thread = graph->nodes[graph->order[i]].thread;
+        if (runners[thread].node == graph->order[i]) {
+            wake(&simulation, thread);
+            run_until_idle(&simulation, cores);
+        }
+    }
+    return simulation.end_ns + tail_ns(graph);
+}

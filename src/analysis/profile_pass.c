@@ -94,14 +94,14 @@ HOT void add_to_both(const Pass *pass, SpanKey key, Span span) {
         add_whole_span(pass, pass->by_name, key.name, span);
 }
 
-static bool take_lead(Tally *tally) {
+HOT bool take_lead(Tally *tally) {
     bool leads = tally->covered_until != COVERED_FOR_NOW;
     tally->covered_until = COVERED_FOR_NOW;
     return leads;
 }
 
 /* The span at `depth` outlasts the block in which it begins, or began before. */
-static void keep_open(Pass *pass, uint32_t depth, int64_t tallied_from) {
+HOT void keep_open(Pass *pass, uint32_t depth, int64_t tallied_from) {
     SpanKey key = pass->keys[depth];
     pass->stack[depth] = depth;
     pass->open[depth] =
@@ -109,8 +109,8 @@ static void keep_open(Pass *pass, uint32_t depth, int64_t tallied_from) {
                    take_lead(&pass->by_path.tallies[key.path])};
 }
 
-static void close_in(const Pass *pass, Tallies tallies, uint32_t number, uint32_t depth, bool leads,
-                     bool counts) {
+HOT void close_in(const Pass *pass, Tallies tallies, uint32_t number, uint32_t depth, bool leads,
+                  bool counts) {
     const Span *span = &pass->spans[depth];
     Tally *tally = &tallies.tallies[number];
     add_ns(&tally->self_ns, span->self_ns);
@@ -122,7 +122,7 @@ static void close_in(const Pass *pass, Tallies tallies, uint32_t number, uint32_
         count_in(tallies, number, span->end - MAX(span->start, pass->window_from_ns));
 }
 
-static void close_open_span(const Pass *pass, uint32_t depth, bool counts) {
+HOT void close_open_span(const Pass *pass, uint32_t depth, bool counts) {
     if (pass->by_name.tallies)
         close_in(pass, pass->by_name, pass->keys[depth].name, depth, pass->open[depth].leads_name, counts);
     close_in(pass, pass->by_path, pass->keys[depth].path, depth, pass->open[depth].leads_path, counts);
@@ -181,7 +181,7 @@ VECTOR_CLONES static void add_whole_spans(const Pass *shared, uint32_t first, ui
 }
 
 /* Moves a span that outlasts its block down to its depth. */
-static void keep_span(Pass *pass, ThreadState *state, WalkerEvents events, uint32_t index) {
+HOT void keep_span(Pass *pass, ThreadState *state, WalkerEvents events, uint32_t index) {
     Span span = pass->spans[++state->depth] = pass->spans[index];
     pass->keys[state->depth] = pass->keys[index];
     keep_open(pass, state->depth, span.start);

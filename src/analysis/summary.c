@@ -141,13 +141,14 @@ static void report_usage(const Analysis *analysis, const Usage *usage, Report *r
                     plural(usage->threads), count_text(usage->processes).text,
                     usage->processes == 1 ? "" : "es");
     int64_t dur_ns = analysis_duration_ns(analysis);
-    if (usage->threads_with_cpu_time > 0 && dur_ns > 0) {
-        g_string_append_printf(line, " used %s%s of CPU time: on average %.1f",
-                               usage->threads_with_cpu_time < usage->threads ? "at least " : "",
-                               duration_text(usage->cpu_ns).text, (double)usage->cpu_ns / (double)dur_ns);
-        g_string_append_printf(line, cpus > 0 ? " of %s CPU%s" : " CPUs", count_text(cpus).text,
-                               plural(cpus));
-    }
+    int64_t unknown = usage->threads - usage->threads_with_cpu_time;
+    if (usage->threads_with_cpu_time > 0)
+        g_string_append_printf(line, " used %s of CPU time", duration_text(usage->cpu_ns).text);
+    if (usage->threads_with_cpu_time > 0 && unknown > 0)
+        g_string_append_printf(line, ", not counting %s whose time is unknown", count_text(unknown).text);
+    else if (usage->threads_with_cpu_time > 0 && dur_ns > 0 && cpus > 0)
+        g_string_append_printf(line, ": on average %.1f of %s CPU%s", (double)usage->cpu_ns / (double)dur_ns,
+                               count_text(cpus).text, plural(cpus));
     report_line(report, "%s.", line->str);
 }
 

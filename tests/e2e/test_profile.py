@@ -64,9 +64,9 @@ def test_percentiles_are_within_their_stated_error(shape):
     trace = shape("random", 20_000)
     profile = trace.section("profile")
     for row in profile["flat"]:
-        durations = sorted(dur for dur, in trace.tuples(f"SELECT dur FROM spans WHERE name = '{row['name']}'"))
+        durations = trace.tuples(f"SELECT dur FROM spans WHERE name = '{row['name']}' ORDER BY dur")
         for percent in 50, 90, 99:
-            true = durations[math.ceil(len(durations) * percent / 100) - 1]
+            (true,) = durations[math.ceil(len(durations) * percent / 100) - 1]
             assert row[f"p{percent}"] == pytest.approx(true, rel=profile["percentile_error"])
 
 

@@ -35,7 +35,7 @@ def test_counters_and_params_keep_their_values(trace):
 
 def test_a_phase_begins_where_the_last_ended(trace):
     split, merge = trace.rows("SELECT * FROM phases")
-    assert (split["name"], split["kind"], split["operations"], split["quanta"]) == ("split", "partition", 10, 2)
+    assert [split[key] for key in ("name", "kind", "operations", "quanta")] == ["split", "partition", 10, 2]
     assert split["start"] == trace.value("SELECT start FROM threads WHERE id = 1")
     assert merge["start"] == split["start"] + split["dur"]
     assert trace.rows("SELECT * FROM phases", "--at", f"{merge['start'] + 1}ns") == [merge]

@@ -116,7 +116,11 @@ static double carried_over(const Baseline *baseline, Estimate estimate) {
     const Trace *trace = baseline->graph->trace;
     double unexplained_ns = MAX((double)trace->end_ns - baseline->simulated_ns, 0);
     double collector_ns = estimate == ESTIMATE_LEAST ? 0 : fact_of(trace, FACT_COLLECTOR_CPU);
-    return ((double)trace->end_ns - MIN(unexplained_ns, collector_ns)) / baseline->simulated_ns;
+    double lost_ns = MIN(unexplained_ns, collector_ns);
+    /* It also slows threads without displacing them, through a shared core or cache. */
+    if (estimate == ESTIMATE_MOST)
+        lost_ns = MAX(lost_ns, collector_ns / baseline->graph->cores);
+    return MAX((double)trace->end_ns - lost_ns, 0) / baseline->simulated_ns;
 }
 
 static double simulate_untraced(Analysis *analysis, const Perturbation *perturbation, Estimate estimate,
@@ -154,7 +158,8 @@ static double summed_cost_ns(Analysis *analysis, const Perturbation *perturbatio
 
 static void estimate_untraced(Analysis *analysis, Perturbation *perturbation) {
     double measured_ns = (double)analysis->trace->end_ns;
-    double most_ns = summed_cost_ns(analysis, perturbation, ESTIMATE_MOST);
+    double most_ns =
+        summed_cost_ns(analysis, perturbation, ESTIMATE_MOST) + fact_of(analysis->trace, FACT_COLLECTOR_CPU);
     double low_ns = measured_ns - most_ns;
     double likely_ns = measured_ns - summed_cost_ns(analysis, perturbation, ESTIMATE_LIKELY);
     double high_ns = measured_ns;

@@ -21,11 +21,22 @@ static int64_t saturated(double number) {
     return (int64_t)CLAMP(number, 0, (double)MAX_TICKS);
 }
 
+/* Drops the digits that the range leaves unknown. */
+static int64_t rounded_to_range(const Perturbation *perturbation) {
+    int64_t width_ns =
+        MIN(perturbation->untraced_high_ns - perturbation->untraced_low_ns, perturbation->untraced_ns);
+    int64_t unit_ns = 1;
+    while (unit_ns <= width_ns / 100)
+        unit_ns *= 10;
+    int64_t rounded_ns = (perturbation->untraced_ns + unit_ns / 2) / unit_ns * unit_ns;
+    return CLAMP(rounded_ns, perturbation->untraced_low_ns, perturbation->untraced_high_ns);
+}
+
 static void estimate_cost(Analysis *analysis, Trust *trust) {
     const Perturbation *perturbation = perturbation_of(analysis);
     trust->probe_ns = saturated(perturbation->total.ns[COST_PROBES]);
     trust->stall_ns = saturated(perturbation->total.ns[COST_BUFFER_WAITS]);
-    trust->corrected_ns = perturbation->untraced_ns;
+    trust->corrected_ns = rounded_to_range(perturbation);
     trust->corrected_low_ns = perturbation->untraced_low_ns;
     trust->corrected_high_ns = perturbation->untraced_high_ns;
 }

@@ -136,6 +136,12 @@ static void give_up_standard_streams(void) {
     close(null);
 }
 
+static int64_t own_cpu_ns(void) {
+    struct timespec cpu;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+    return (int64_t)clock_timespec_ns(&cpu);
+}
+
 static void collect(Recording *recording) {
     Child *child = &recording->child;
     give_up_standard_streams();
@@ -160,9 +166,6 @@ static void finish_trace(Recording *recording, Recorded *recorded) {
         SINK_RECORD(sink, BLIND_SPOT, &(BlindSpot){*left, "it was still running when the recording ended"});
     recorded->wait_status = recording->child.wait_status;
     sink_fact(sink, FACT_WAIT_STATUS, recorded->wait_status, NULL);
-    struct timespec cpu;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
-    sink_fact(sink, FACT_COLLECTOR_CPU, (int64_t)clock_timespec_ns(&cpu), NULL);
     store_writer_finish(recording->writer, &recorded->incomplete);
 }
 
@@ -176,8 +179,10 @@ gboolean recording_run(const RecordingOptions *options, Recorded *recorded, GErr
         return FALSE;
     start_trace(&recording, fd);
     gboolean started = start_command(&recording, error);
+    int64_t cpu_before_ns = own_cpu_ns();
     if (started)
         collect(&recording);
+    sink_fact(recording.sink, FACT_COLLECTOR_CPU, own_cpu_ns() - cpu_before_ns, NULL);
     finish_trace(&recording, recorded);
     if (!started && g_file_test(recorded->path, G_FILE_TEST_IS_REGULAR))
         unlink(recorded->path);

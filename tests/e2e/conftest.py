@@ -77,7 +77,16 @@ def build(tmp_path_factory):
                 "shared": [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lweft"],
                 "static": [BUILD / "lib" / "libweft.a"],
             }[probes]
-            common = ["-O1", "-g", "-pthread", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include"]
+            common = [
+                "-O1",
+                "-g",
+                "-pthread",
+                "-D_GNU_SOURCE",
+                "-Wall",
+                "-Wextra",
+                "-Werror",
+                f"-I{ROOT}/include",
+            ]
             done = run(compiler, *common, PROGRAMS / source, *flags, *library, "-o", output)
             assert done.returncode == 0, done.stderr
             built[key] = output

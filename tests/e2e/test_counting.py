@@ -21,7 +21,9 @@ def repairs(trace):
 
 
 def test_a_budget_keeps_the_counts_of_recursive_functions_exact(build, record):
-    trace = record(build("functions.c", "-finstrument-functions"), 34, options=["--budget", "2%", "--buffers", "4M"])
+    trace = record(
+        build("functions.c", "-finstrument-functions"), 34, options=["--budget", "2%", "--buffers", "4M"]
+    )
     timed, counted = calls(trace, "fib")
     assert (timed + counted, sum(calls(trace, "leaf")), calls(trace, "main")) == (18454929, 9227465, (1, 0))
     assert counted > 10 * timed
@@ -31,7 +33,13 @@ def test_a_budget_keeps_the_counts_of_recursive_functions_exact(build, record):
 @pytest.mark.parametrize("probes", ["shared", "static"])
 def test_a_site_steps_down_in_a_burst_and_back_up_after_it(build, record, probes):
     steps = 5000000
-    trace = record(build("dense.c", "-O2", probes=probes), "burst", steps, 2, options=["--budget", "2%", "--buffers", "4M"])
+    trace = record(
+        build("dense.c", "-O2", probes=probes),
+        "burst",
+        steps,
+        2,
+        options=["--budget", "2%", "--buffers", "4M"],
+    )
     timed, counted = calls(trace, "step")
     assert timed + counted == 2 * (steps + 400) and counted > timed
     assert trace.value("SELECT count(*) FROM counters") + calls(trace, "position")[1] == 2 * (steps + 400)
@@ -64,7 +72,9 @@ def test_calibration_keeps_functions_nested_and_named(build, record):
     assert repairs(trace) == 0
 
 
-@pytest.mark.parametrize("options", [["--budget", "2"], ["--budget", "0%"], ["--budget", "2%", "--calibrate"]])
+@pytest.mark.parametrize(
+    "options", [["--budget", "2"], ["--budget", "0%"], ["--budget", "2%", "--calibrate"]]
+)
 def test_a_senseless_budget_is_refused(tmp_path, options):
     done = weft("record", *options, "--", "true", cwd=tmp_path)
     assert done.returncode == 2 and done.stderr.count("\n") == 1

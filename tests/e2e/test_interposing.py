@@ -54,7 +54,9 @@ def test_other_primitives_return_the_same_codes(build, same_output):
 def test_the_buffers_do_not_count_against_locked_memory(build, same_output):
     unprivileged = ["setpriv", "--bounding-set=-ipc_lock"] if os.geteuid() == 0 else []
     limit = min(8 << 20, resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] % (1 << 63))
-    trace = same_output("prlimit", f"--memlock={limit}", *unprivileged, build("return_codes.c"), "lock_memory")
+    trace = same_output(
+        "prlimit", f"--memlock={limit}", *unprivileged, build("return_codes.c"), "lock_memory"
+    )
     assert results(trace, "pthread_mutex_lock") == [0]
 
 

@@ -42,8 +42,21 @@ def test_a_descendant_left_running_is_named_and_runs_on(record, lifetimes, tmp_p
 
 def test_ctrl_c_ends_a_wait_and_leaves_a_whole_file(lifetimes, tmp_path):
     trace = Trace(tmp_path / "t.weft")
-    command = [WEFT, "record", "--wait", "-o", trace.path, "--", lifetimes, "daemonise", tmp_path / "log", "1"]
-    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as recorder:
+    command = [
+        WEFT,
+        "record",
+        "--wait",
+        "-o",
+        trace.path,
+        "--",
+        lifetimes,
+        "daemonise",
+        tmp_path / "log",
+        "1",
+    ]
+    with subprocess.Popen(
+        command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as recorder:
         pid = pid_in(tmp_path / "log")
         wait_until(lambda: "in daemon" in regions(trace))
         recorder.send_signal(signal.SIGINT)
@@ -67,7 +80,9 @@ def test_every_way_to_start_a_program_is_followed_without_an_environment(record,
     threads = dict(trace.tuples("SELECT name, thread FROM spans WHERE kind = 'region'"))
     assert threads["parent"] == threads["after failed exec"] == threads["exec"] == 1
     assert len({threads[name] for name in ("parent", "vfork", "posix_spawn", "system", "popen")}) == 5
-    calls = "SELECT name, result FROM spans WHERE thread = 1 AND name LIKE '%exec%' AND kind = 'call' ORDER BY id"
+    calls = (
+        "SELECT name, result FROM spans WHERE thread = 1 AND name LIKE '%exec%' AND kind = 'call' ORDER BY id"
+    )
     assert trace.tuples(calls) == [("execlp", -2), ("fexecve", 0)]
     vfork_pid = trace.value(f"SELECT pid FROM threads WHERE id = {threads['vfork']}")
     assert trace.value("SELECT result FROM spans WHERE thread = 1 AND name = 'vfork'") == vfork_pid
@@ -98,7 +113,9 @@ def untraceable(request, build, tmp_path):
 def test_an_untraceable_program_runs_and_is_explained(record, untraceable, launcher):
     command, status, why = untraceable
     trace = record(*launcher, *command, status=status)
-    assert all(line.startswith("weft: ") or line.startswith("  ") for line in trace.process.stderr.splitlines())
+    assert all(
+        line.startswith("weft: ") or line.startswith("  ") for line in trace.process.stderr.splitlines()
+    )
     assert why in trace.process.stderr
     assert why in trace.read("report", "trust")
 
@@ -133,7 +150,9 @@ def test_ten_thousand_threads_on_the_smallest_stacks_lose_nothing(record, lifeti
 
 def test_more_threads_than_buffers_count_their_losses_and_do_not_hang(record, lifetimes):
     whole = record(lifetimes, "live_threads", 200).value("SELECT lost FROM trust")
-    cramped = record(lifetimes, "live_threads", 200, options=["--buffers", "64k"]).value("SELECT lost FROM trust")
+    cramped = record(lifetimes, "live_threads", 200, options=["--buffers", "64k"]).value(
+        "SELECT lost FROM trust"
+    )
     assert whole == 0 < cramped
 
 
@@ -159,7 +178,9 @@ def test_a_killed_program_keeps_every_committed_event(lifetimes, tmp_path, seed)
     counts = tmp_path / "counts"
     counts.write_bytes(bytes(16))
     trace = Trace(tmp_path / "t.weft")
-    with subprocess.Popen([WEFT, "record", "-q", "-o", trace.path, "--", lifetimes, "count_forever", counts]) as weft:
+    with subprocess.Popen(
+        [WEFT, "record", "-q", "-o", trace.path, "--", lifetimes, "count_forever", counts]
+    ) as weft:
         pid = wait_until(lambda: struct.unpack("qq", counts.read_bytes())[0])
         time.sleep(random.Random(seed).uniform(0, 0.1))
         os.kill(pid, signal.SIGKILL)

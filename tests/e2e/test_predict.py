@@ -15,7 +15,9 @@ def what_if(build, record):
     def record_shape(*args, options=()):
         cores = sorted(os.sched_getaffinity(0))[:2]
         program = build("what_if.c", probes="shared")
-        return record(program, *args, options=["-q", *options], preexec_fn=lambda: os.sched_setaffinity(0, cores))
+        return record(
+            program, *args, options=["-q", *options], preexec_fn=lambda: os.sched_setaffinity(0, cores)
+        )
 
     return record_shape
 
@@ -56,7 +58,11 @@ def test_a_lock_held_less_long_stops_being_the_limit(what_if):
 def test_a_thread_goes_by_its_name_or_its_id(what_if):
     trace = what_if("side_by_side", 60, 30)
     first = trace.value("SELECT id FROM threads WHERE name = 'first'")
-    assert ratio(trace, "--faster", "first=1.5") == ratio(trace, "--faster", f"thread:{first} = 1.5x") == about(2 / 3)
+    assert (
+        ratio(trace, "--faster", "first=1.5")
+        == ratio(trace, "--faster", f"thread:{first} = 1.5x")
+        == about(2 / 3)
+    )
 
 
 def test_a_function_without_probes_is_found_in_the_samples(what_if):
@@ -72,8 +78,13 @@ def test_faster_work_does_not_hurry_a_schedule(what_if):
 
 @pytest.mark.parametrize(
     "options, status, cause",
-    [([], 2, "--faster"), (["--faster", "a"], 2, "NAME=FACTOR"), (["--faster", "a=1,5"], 2, "NAME=FACTOR"),
-     (["--faster", "a=0"], 2, "NAME=FACTOR"), (["--faster", "missing=2"], 1, "'missing'")],
+    [
+        ([], 2, "--faster"),
+        (["--faster", "a"], 2, "NAME=FACTOR"),
+        (["--faster", "a=1,5"], 2, "NAME=FACTOR"),
+        (["--faster", "a=0"], 2, "NAME=FACTOR"),
+        (["--faster", "missing=2"], 1, "'missing'"),
+    ],
 )
 def test_a_mistake_is_named(what_if, options, status, cause):
     done = weft("predict", what_if("side_by_side", 1, 1).path, *options)

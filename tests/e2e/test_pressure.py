@@ -38,7 +38,9 @@ def test_a_stopped_collector_costs_exactly_counted_events(record, pressure, poli
     assert written_and_lost(trace) - 2 * trace.value(stalls) == emitted
     assert trace.value("SELECT sum(lost) FROM gaps") == trace.value("SELECT lost FROM trust") > 0
     assert trace.value("SELECT verdict FROM trust") != "good"
-    outer = trace.tuples("SELECT name, depth, cut FROM spans WHERE kind = 'region' AND depth < 2 AND name != 'step'")
+    outer = trace.tuples(
+        "SELECT name, depth, cut FROM spans WHERE kind = 'region' AND depth < 2 AND name != 'step'"
+    )
     assert outer == [("ends in the gap", 1, 1), ("(lost)", 1, 0), ("after", 1, 0), ("whole run", 0, 0)]
 
 
@@ -67,7 +69,9 @@ def check_cut_short(trace, stderr, cause):
 
 @pytest.mark.parametrize("limit", [100_000, 2_000_000])
 def test_a_limit_on_file_size_stops_the_file_and_not_the_program(record, pressure, limit):
-    trace = record(pressure, "flood", 1000000, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit,) * 2))
+    trace = record(
+        pressure, "flood", 1000000, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit,) * 2)
+    )
     assert trace.process.stdout == "done\n"
     check_cut_short(trace, trace.process.stderr, "ulimit -f")
 

@@ -126,4 +126,6 @@ def test_time_is_true_on_either_clock(record, clock):
 def test_instrumented_functions_pass_the_filters(build, record, options, expected):
     trace = record(build("functions.c", "-finstrument-functions"), 10, options=options)
     assert trace.process.stdout == "55\n"
-    assert dict(trace.tuples("SELECT name, count(*) FROM spans WHERE kind = 'function' GROUP BY 1")) == expected
+    assert (
+        dict(trace.tuples("SELECT name, count(*) FROM spans WHERE kind = 'function' GROUP BY 1")) == expected
+    )

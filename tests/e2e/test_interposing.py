@@ -156,15 +156,15 @@ def test_cancellation_inside_a_condition_wait_retakes_the_mutex(interruptions, s
 def test_a_fast_timers_handler_tears_and_loses_nothing(interruptions, record):
     trace = record(interruptions, "timer", 1000, options=["-q"])
     in_main, handled = map(int, trace.process.stdout.split())
-    sql = "SELECT sum(name = 'main'), sum(name = 'handler'), sum(open + cut), max(depth) FROM spans WHERE kind = 'region'"
-    [(*counts, depth)] = trace.tuples(sql)
+    sql = "SELECT sum(name = 'main'), sum(name = 'handler'), sum(open + cut), max(depth) FROM spans"
+    [(*counts, depth)] = trace.tuples(sql + " WHERE kind = 'region'")
     assert counts == [in_main, handled, 0] and depth <= 2
     assert trace.value("SELECT count(*) FROM counters WHERE value = 14") == handled
 
 
 def test_a_handler_that_leaves_by_siglongjmp_leaves_the_stack_right(interruptions, record):
     trace = record(interruptions, "timer_jumps", 1000, options=["-q"])
-    sql = "SELECT name, count(*), max(depth), sum(open + cut) FROM spans WHERE name IN ('handler', 'after', 'whole run')"
-    spans = {name: rest for name, *rest in trace.tuples(sql + " GROUP BY 1")}
+    sql = "SELECT name, count(*), max(depth), sum(open + cut) FROM spans GROUP BY 1"
+    spans = {name: rest for name, *rest in trace.tuples(sql)}
     assert spans["whole run"] == [1, 0, 0] and spans["after"] == [1, 1, 0]
     assert spans["handler"][0] == int(trace.process.stdout) and spans["handler"][2] == 0

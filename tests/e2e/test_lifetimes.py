@@ -169,7 +169,7 @@ def test_one_pid_in_two_namespaces_is_two_threads(record, lifetimes):
     if run("sh", "-c", f"{unshare} true").returncode != 0:
         pytest.skip("namespaces are not allowed here")
     trace = record("sh", "-c", f'{unshare} "$0" mark first; {unshare} "$0" mark second', lifetimes)
-    sql = "SELECT s.name, t.pid FROM spans s JOIN threads t ON t.id = s.thread WHERE kind = 'region' GROUP BY t.id"
+    sql = "SELECT s.name, pid FROM spans s JOIN threads t ON t.id = thread WHERE kind = 'region' GROUP BY t.id"
     assert sorted(trace.tuples(sql)) == [("first", 1), ("second", 1)]
 
 

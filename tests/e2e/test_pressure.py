@@ -82,7 +82,8 @@ def test_the_recording_stops_before_the_disk_is_full(pressure, tmp_path):
     mount = "mount -t tmpfs -o size=2m none disk"
     if run(*unshare, "sh", "-c", mount, cwd=tmp_path).returncode != 0:
         pytest.skip("needs a mount namespace")
-    script = f'{mount} && "$0" record -o disk/t.weft -- "$1" flood 1000000 && echo room > disk/own && cp disk/t.weft .'
+    afterwards = "echo room > disk/own && cp disk/t.weft ."
+    script = f'{mount} && "$0" record -o disk/t.weft -- "$1" flood 1000000 && {afterwards}'
     done = run(*unshare, "sh", "-c", script, WEFT, pressure, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
     check_cut_short(Trace(tmp_path / "t.weft"), done.stderr, "disk")

@@ -24,7 +24,7 @@ static void set_slot(CallPaths *paths, uint64_t key, uint32_t path) {
 }
 
 uint32_t call_paths_add(CallPaths *paths, uint32_t parent, uint32_t name) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&paths->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&paths->lock);
     uint64_t *slot;
     uint64_t entry = path_probe(paths->slots, path_key(parent, name), &slot);
     if (entry || paths->full)

@@ -16,7 +16,8 @@
 
 enum {
     NAMES_THAT_FIT_THE_CACHE = 16384,
-    FETCH_AHEAD = 16
+    FETCH_AHEAD = 16,
+    REMEMBERED_LEAVES = 128
 };
 
 typedef struct Span {
@@ -216,15 +217,23 @@ static void tally_nested(Pass *pass, ThreadState *state, WalkerEvents events) {
 VECTOR_CLONES static size_t tally_leaves(Pass *shared, uint32_t depth, WalkerEvents events) {
     const Pass pass = *shared;
     uint32_t parent = pass.keys[depth].path;
+    uint32_t known_codes[REMEMBERED_LEAVES] = {0};
+    SpanKey known_keys[REMEMBERED_LEAVES] = {0};
     int64_t leaves_ns = 0;
     size_t i = 0;
     for (; i + 1 < events.count && wire_shape(events.codes[i]) == SHAPE_BEGIN &&
            wire_shape(events.codes[i + 1]) == SHAPE_END;
          i += 2) {
-        uint32_t name = profile_name_of(&pass.names, wire_site(events.codes[i]));
+        uint32_t code = events.codes[i];
+        size_t slot = wire_site(code) % REMEMBERED_LEAVES;
+        if (G_UNLIKELY(known_codes[slot] != code)) {
+            uint32_t name = profile_name_of(&pass.names, wire_site(code));
+            known_codes[slot] = code;
+            known_keys[slot] = (SpanKey){name, call_paths_child(pass.paths, parent, name)};
+        }
         int64_t dur_ns = events.times[i + 1] - events.times[i];
         add_to_both(
-            &pass, (SpanKey){name, call_paths_child(pass.paths, parent, name)},
+            &pass, known_keys[slot],
             (Span){.start = events.times[i], .end = events.times[i + 1], .self_ns = (uint64_t)dur_ns});
         leaves_ns += dur_ns;
     }

@@ -26,7 +26,7 @@ static void *show(void *unused) {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&progress.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&progress.lock);
     int64_t start_us = g_get_monotonic_time();
     uint64_t events_before = block_cursor_events_loaded();
     int64_t due_us = start_us + QUIET_US;
@@ -50,7 +50,7 @@ static void *show(void *unused) {
 }
 
 static void set_doing(const char *doing) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&progress.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&progress.lock);
     g_strlcpy(progress.doing, doing, sizeof progress.doing);
     g_cond_signal(&progress.stopped);
 }

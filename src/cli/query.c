@@ -181,7 +181,8 @@ static int run(Analysis *analysis, char **args, GError **error) {
         return 0;
     if (args[0] && args[1])
         return fail_usage(error, "give the SQL as one argument, in quotes");
-    g_autoptr(Database) database = shell.database = database_new(analysis);
+    g_autoptr(Database) database = database_new(analysis);
+    shell.database = database;
     progress_stop();
     if (args[0] && strcmp(args[0], "-") != 0)
         run_script(&shell, args[0], error);

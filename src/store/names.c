@@ -8,13 +8,13 @@ static const char *base_name(const char *path) {
 }
 
 static const char *cached(Trace *trace, const IdMap *cache, uint64_t key) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
     return idmap_get_pointer(cache, key);
 }
 
 /* Frees `text`. */
 static const char *remember(Trace *trace, IdMap *cache, uint64_t key, char *text) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
     const char *kept = g_string_chunk_insert(trace->texts, text);
     idmap_set_pointer(cache, key, kept);
     g_free(text);

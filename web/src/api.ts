@@ -1,0 +1,226 @@
+// The HTTP API of `weft view`: types only. The server computes and the page draws.
+//
+// The page is served at /TOKEN/, so every URL is relative: "viewer.js", "viewer.css", "api/NAME?PARAMETERS". All
+// requests are GETs. An answer is 200 with the type below, 202 with Pending (ask again, with the same URL), or 4xx
+// with Failure. Times are nanoseconds from the start of the trace. Texts come from the trace and are never markup.
+
+export interface Failure {
+    error: string;
+}
+
+export interface Pending {
+    pending: true;
+    doing: string;
+    /** From 0 to 1, as an estimate. */
+    progress: number;
+}
+
+/** Every request takes `time`. The corrected clock is slow to make, so with it any request may answer Pending. */
+export interface Clock {
+    time?: "measured" | "corrected";
+}
+
+/** A part of the trace; by default all of it. `threads` lists ids, as in "1,4,7-9". */
+export interface Selection extends Clock {
+    from?: number;
+    to?: number;
+    threads?: string;
+}
+
+/** A selection as it is drawn: at most 8,192 pixels wide, and at most 256 threads or cores. */
+export interface Window extends Clock {
+    from: number;
+    to: number;
+    width: number;
+    threads?: string;
+}
+
+export interface Api {
+    // Answered at once.
+    trace: { request: Clock; answer: TraceInfo };
+    timeline: { request: Window; answer: Timeline };
+    point: { request: Clock & { thread: number; at: number; slack?: number }; answer: Point };
+
+    // These may answer Pending.
+    cores: { request: Window; answer: Cores };
+    overlays: { request: Window; answer: Overlays };
+    wait: { request: Clock & { thread: number; at: number }; answer: { wait: Wait | null } };
+    search: { request: Selection & { text: string; at: number; direction: "next" | "previous" }; answer: Found };
+    log: { request: Selection & { skip?: number; limit?: number; text?: string }; answer: LogPage };
+    section: { request: Selection & { name: SectionName; rows?: number }; answer: Section };
+    sql: { request: Selection & { sql: string }; answer: Table };
+}
+
+export interface TraceInfo {
+    file: string;
+    command: string;
+    duration: number;
+    events: number;
+    ending: "finished" | "growing" | "cut";
+    scheduler: "off" | "coarse" | "own" | "full";
+    cpus: number;
+    sections: SectionName[];
+    /** The tables of SQL. */
+    tables: { name: string; columns: Column[] }[];
+    threads: Thread[];
+}
+
+export interface Thread {
+    id: number;
+    name: string;
+    tid: number;
+    pid: number;
+    process: string;
+    host: string;
+    start: number;
+    end: number;
+    events: number;
+}
+
+export type BarKind = "region" | "function" | "call" | "wait" | "io" | "job" | "stall";
+
+/**
+ * One span with its true ends if `count` is 1. Otherwise spans too narrow to tell apart, named after the longest,
+ * which cover the share `busy` of the bar. `name` is an index into Timeline.names.
+ */
+export type Bar = [start: number, end: number, name: number, count: number, busy: number];
+
+/** The shares of a stretch in each state. Where one is 1 the stretch is a single state, and `cpu` may be known (else -1). */
+export type StateBar = [start: number, end: number, running: number, ready: number, blocked: number, cpu: number];
+
+/** A note or a call that took no time; `count` of them if they share a pixel. A note's name is its text. */
+export type Mark = [time: number, name: number, count: number];
+
+/** A counter's values within one pixel. The first sample may lie before the window. */
+export type CounterSample = [time: number, low: number, high: number, last: number];
+
+export interface ThreadRow {
+    thread: number;
+    /** By depth, outermost first, each in order of time. Its length is the depth in this window, at most 64. */
+    levels: Bar[][];
+    states: StateBar[];
+    marks: Mark[];
+    counters: { name: string; samples: CounterSample[] }[];
+    /** The states, marks or counters were too dense to read in full, and come from evenly spread samples. */
+    sampled: boolean;
+}
+
+export interface Timeline {
+    from: number;
+    to: number;
+    names: { text: string; kind: BarKind | "note" }[];
+    rows: ThreadRow[];
+    /** `thread` is 0 for all. */
+    gaps: { thread: number; start: number; end: number; lost: number; reason: string }[];
+}
+
+/** What ran on each core. A Bar's `name` is here the id of the thread that ran longest in it. */
+export interface Cores {
+    rows: { cpu: number; bars: Bar[] }[];
+}
+
+export interface Arrow {
+    kind: "message" | "wake";
+    fromThread: number;
+    fromTime: number;
+    toThread: number;
+    toTime: number;
+    label: string;
+}
+
+/** Thinned to what the width can show. Arrows have at least one end on the threads asked for. */
+export interface Overlays {
+    arrows: Arrow[];
+    path: [thread: number, start: number, end: number][];
+    misses: { thread: number; start: number; deadline: number; end: number; name: string }[];
+    priorities: { thread: number; time: number; text: string; inherited: boolean }[];
+}
+
+export interface Span {
+    name: string;
+    kind: BarKind;
+    site: string | null;
+    start: number;
+    end: number;
+    /** It never ended. */
+    open: boolean;
+    /** As in the log, with a call's arguments and result. */
+    text: string;
+}
+
+export interface Point {
+    /** Outermost first. */
+    spans: Span[];
+    /** Notes and other instants within `slack` ns of the point. */
+    events: { time: number; text: string }[];
+    state: { name: string; start: number; end: number; cpu: number | null; by: string | null; byThread: number | null } | null;
+}
+
+/** The wait that covers a point, or else the thread's last before it: ask again at `releasedBy`, `releasedAt` to go on. */
+export interface Wait {
+    thread: number;
+    start: number;
+    end: number;
+    kind: string;
+    object: string | null;
+    site: string | null;
+    releasedBy: number | null;
+    releasedAt: number | null;
+}
+
+/** The nearest span or note, strictly after or before `at`, whose name or text contains the words, in any case. */
+export interface Found {
+    match: { thread: number; start: number; end: number; depth: number; text: string } | null;
+}
+
+export interface LogPage {
+    lines: { time: number; thread: number | null; depth: number; text: string }[];
+    /** The `from` and `skip` of the next page. */
+    next: { from: number; skip: number } | null;
+}
+
+export type Unit = "text" | "id" | "count" | "time" | "duration" | "bytes" | "share" | "real";
+export type Value = number | string | null;
+
+export interface Column {
+    name: string;
+    unit: Unit;
+}
+
+export interface Table {
+    columns: Column[];
+    rows: Value[][];
+    /** Rows were left out: SQL gives at most 10,000, and a section's table `rows`, by default 1,000. */
+    truncated: boolean;
+}
+
+export type SectionName =
+    | "trust" | "summary" | "findings" | "waits" | "path" | "profile" | "locks" | "cpu" | "realtime" | "messages" | "io";
+
+/** Keys are those of `weft report --json`. `shown` is how many rows the text report shows; 0 marks data for scripts. */
+export type Item =
+    | { kind: "line"; text: string }
+    | { kind: "value"; key: string; value: Value }
+    | ({ kind: "table"; key: string | null; title: string | null; shown: number } & Table);
+
+export interface Section {
+    name: SectionName;
+    items: Item[];
+}
+
+/**
+ * What `weft report --html` embeds, as the text of <script type="application/json" id="weft-answers">. If that element
+ * exists there is no server. All of it is for the whole trace; the timeline has the busiest threads, and is to be stretched.
+ *
+ * web/index.html must hold exactly `<link rel="stylesheet" href="viewer.css">` and `<script src="viewer.js"></script>`,
+ * the latter at the end of the body: the report puts their contents in their place. The content security policy allows
+ * no other inline script or style sheet and no style attribute in markup; styles set through the DOM work, and so do
+ * data: and blob: images.
+ */
+export interface Answers {
+    trace: TraceInfo;
+    timeline: Timeline;
+    cores: Cores;
+    overlays: Overlays;
+    sections: Partial<Record<SectionName, Section>>;
+}

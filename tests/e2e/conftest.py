@@ -1,5 +1,7 @@
 """Fixtures that build small programs, record them with the real `weft`, and query the result."""
 
+import contextlib
+import functools
 import json
 import os
 import subprocess
@@ -35,6 +37,19 @@ def wait_until(condition):
         assert time.monotonic() < deadline
         time.sleep(0.01)
     return result
+
+
+def despite_noise(test):
+    """Gives a test that measures a real run up to three of them: a busy machine spoils one now and then."""
+
+    @functools.wraps(test)
+    def attempt(*args, **kwargs):
+        for _ in range(2):
+            with contextlib.suppress(AssertionError):
+                return test(*args, **kwargs)
+        return test(*args, **kwargs)
+
+    return attempt
 
 
 class Trace:

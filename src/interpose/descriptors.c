@@ -12,7 +12,8 @@ enum {
     /* A POSIX message queue looks like a regular file of this size, on a file system of this type. */
     QUEUE_FILE_BYTES = 80,
     QUEUE_FILE_SYSTEM = 0x19800202,
-    PROC_PATH_BYTES = 48
+    PROC_PATH_BYTES = 48,
+    CACHED_PATH_BYTES = 200
 };
 
 void weft_set_descriptor(int fd, Descriptor descriptor) {
@@ -111,10 +112,55 @@ static Descriptor describe_anonymous(int fd, const char *kernel_name, uint32_t s
     return found;
 }
 
-static Descriptor describe(int fd, const struct stat *status, uint32_t site) {
+/* The directory that the thread last opened something in, since a walk of a tree opens many in each. */
+static __thread struct {
+    uint32_t object;
+    bool in_use; /* by code that a signal handler has interrupted */
+    char path[CACHED_PATH_BYTES];
+} last_directory __attribute__((tls_model("initial-exec")));
+
+static void read_directory_name(int directory, char name[MAX_PATH_BYTES], uint32_t site) {
+    if (directory == AT_FDCWD) {
+        if (SYS(getcwd, name, MAX_PATH_BYTES) < 0)
+            name[0] = 0;
+        return;
+    }
+    uint32_t object = descriptor_object(directory, site);
+    if (!object || __atomic_exchange_n(&last_directory.in_use, true, __ATOMIC_ACQUIRE)) {
+        read_name(directory, name);
+        return;
+    }
+    if (last_directory.object == object) {
+        memcpy(name, last_directory.path, CACHED_PATH_BYTES);
+    } else {
+        read_name(directory, name);
+        last_directory.object = strlen(name) < CACHED_PATH_BYTES ? object : 0;
+        memcpy(last_directory.path, name, CACHED_PATH_BYTES);
+    }
+    __atomic_store_n(&last_directory.in_use, false, __ATOMIC_RELEASE);
+}
+
+static void join_path(int directory, const char *path, char name[MAX_PATH_BYTES], uint32_t site) {
+    name[0] = 0;
+    if (path[0] != '/')
+        read_directory_name(directory, name, site);
+    size_t length = strlen(name);
+    Text text = text_start(name + length, MAX_PATH_BYTES - length);
+    if (length > 1)
+        text_add_char(&text, '/');
+    text_add(&text, path[0] == '.' && path[1] == '/' ? path + 2 : path);
+}
+
+/* Whether the file is the directory's own entry of that name, and was not reached through a link. */
+static bool is_entry(int directory, const char *path, const struct stat *file) {
+    struct stat entry = {0};
+    return path && path[0] != '.' && !strchr(path, '/') &&
+           SYS(newfstatat, directory, path, &entry, AT_SYMLINK_NOFOLLOW) == 0 &&
+           identity_of(&entry) == identity_of(file);
+}
+
+static Descriptor describe(int fd, const struct stat *status, const char *name, uint32_t site) {
     static const char anonymous[] = "anon_inode:";
-    char name[MAX_PATH_BYTES];
-    read_name(fd, name);
     if (strncmp(name, anonymous, sizeof anonymous - 1) == 0)
         return describe_anonymous(fd, name + sizeof anonymous - 1, site);
     long flags = SYS(fcntl, fd, F_GETFL);
@@ -133,30 +179,32 @@ static Descriptor describe(int fd, const struct stat *status, uint32_t site) {
     return found;
 }
 
-Descriptor weft_resolve_descriptor(int fd, uint32_t site) {
+Descriptor weft_resolve_opened(int fd, int directory, const char *path, uint32_t site) {
     struct stat status = {0};
     if (fd < 0 || SYS(fstat, fd, &status) != 0)
         return (Descriptor){0};
     if (S_ISSOCK(status.st_mode))
         return weft_resolve_socket(fd, site, (SocketOrigin){0});
-    Descriptor found = describe(fd, &status, site);
+    /* Both ways give the same name, but /proc takes longer than the open itself. */
+    char name[MAX_PATH_BYTES];
+    if (is_entry(directory, path, &status))
+        join_path(directory, path, name, site);
+    else
+        read_name(fd, name);
+    Descriptor found = describe(fd, &status, name, site);
     weft_set_descriptor(fd, found);
     return found;
 }
 
+Descriptor weft_resolve_descriptor(int fd, uint32_t site) {
+    return weft_resolve_opened(fd, AT_FDCWD, NULL, site);
+}
+
 uint32_t weft_path_object(int directory, const char *path, uint32_t site) {
     /* These errors can come before the kernel has read the path. */
-    if (errno == EFAULT || errno == EINVAL || errno == ENOMEM || !path)
+    if (errno == EFAULT || errno == EINVAL || errno == ENOMEM || !is_readable(path, 1))
         return 0;
-    char name[MAX_PATH_BYTES] = "";
-    if (path[0] != '/' && directory != AT_FDCWD)
-        read_name(directory, name);
-    else if (path[0] != '/' && SYS(getcwd, name, sizeof name) < 0)
-        name[0] = 0;
-    size_t length = strlen(name);
-    Text text = text_start(name + length, sizeof name - length);
-    if (length > 1)
-        text_add_char(&text, '/');
-    text_add(&text, path[0] == '.' && path[1] == '/' ? path + 2 : path);
+    char name[MAX_PATH_BYTES];
+    join_path(directory, path, name, site);
     return weft_named_object(OBJECT_FILE, site, (ObjectText){.name = name});
 }

@@ -35,6 +35,9 @@ typedef struct Descriptor {
 /* Asks the kernel, whatever was known. */
 Descriptor weft_resolve_descriptor(int fd, uint32_t site);
 
+/* The same for one that has just been opened by this path, which may be null. */
+Descriptor weft_resolve_opened(int fd, int directory, const char *path, uint32_t site);
+
 void weft_set_descriptor(int fd, Descriptor descriptor);
 
 /* Both ends are included. */
@@ -88,7 +91,7 @@ WIRE_INLINE int report_created(uint32_t site, int fd) {
 /* Ends an OPEN. `path` is the one that was asked for. */
 WIRE_INLINE void end_open(uint32_t site, int fd, int directory, const char *path) {
     if (fd >= 0)
-        CALL_END(site, fd, 0, weft_resolve_descriptor(fd, site).object);
+        CALL_END(site, fd, 0, weft_resolve_opened(fd, directory, path, site).object);
     else
         CALL_END(site, errno_result(fd), 0, weft_path_object(directory, path, site));
 }

@@ -113,13 +113,13 @@ static Ready ready_in_events(int set, const struct epoll_event *events, int coun
     return ready;
 }
 
-/* Only the kernel knows how many descriptors a set has. */
-WRAP_POLL(0, milliseconds_ns(ms), ready_in_events(set, events, result), epoll_wait,
+/* Only the kernel knows how many descriptors a set has, so it counts as the one that it is itself. */
+WRAP_POLL(1, milliseconds_ns(ms), ready_in_events(set, events, result), epoll_wait,
           (int set, struct epoll_event *events, int room, int ms), (set, events, room, ms))
-WRAP_POLL(0, milliseconds_ns(ms), ready_in_events(set, events, result), epoll_pwait,
+WRAP_POLL(1, milliseconds_ns(ms), ready_in_events(set, events, result), epoll_pwait,
           (int set, struct epoll_event *events, int room, int ms, const sigset_t *signals),
           (set, events, room, ms, signals))
-WRAP_POLL(0, timespec_ns(timeout), ready_in_events(set, events, result), epoll_pwait2,
+WRAP_POLL(1, timespec_ns(timeout), ready_in_events(set, events, result), epoll_pwait2,
           (int set, struct epoll_event *events, int room, const struct timespec *timeout,
            const sigset_t *signals),
           (set, events, room, timeout, signals))

@@ -1,0 +1,18 @@
+/* The option --deadline, for the commands that show jobs. */
+#ifndef WEFT_CLI_DEADLINES_H
+#define WEFT_CLI_DEADLINES_H
+
+#include "analysis/analysis.h"
+
+extern char **deadline_texts;
+
+#define DEADLINE_OPTION \
+    { \
+        "deadline", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &deadline_texts, \
+            "The deadline of a job, thread, program, region or function; may be repeated", "NAME=DURATION" \
+    }
+
+/* Hands what the option said to an analysis that has not been asked anything yet. */
+gboolean deadlines_apply(Analysis *analysis, GError **error);
+
+#endif

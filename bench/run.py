@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from suite import collecting, document, probes, programs, reading
+from suite import accuracy, collecting, document, probes, programs, reading
 from suite.comparison import Comparison
 from suite.figures import Results, as_text
 from suite.harness import CORES, ROOT, Failure, Harness
@@ -29,6 +29,9 @@ BENCHMARKS: dict[str, Callable[[Comparison], None]] = {
     "report": reading.report,
     "programs": programs.programs,
     "startup": programs.startup,
+    "prediction": accuracy.prediction,
+    "correction": accuracy.correction,
+    "budget": accuracy.budget,
 }
 
 

@@ -1,15 +1,12 @@
 #include "analysis/blackouts.h"
 
-static int by_start(const void *a, const void *b) {
-    int64_t first = ((const TraceGap *)a)->start_ns;
-    int64_t second = ((const TraceGap *)b)->start_ns;
-    return (first > second) - (first < second);
-}
+#include "analysis/losses.h"
 
 void blackouts_init(Blackouts *blackouts, Trace *trace) {
-    *blackouts = (Blackouts){.trace = trace, .gaps = trace_find_damage(trace)};
-    g_array_append_vals(blackouts->gaps, trace->gaps->data, trace->gaps->len);
-    g_array_sort(blackouts->gaps, by_start);
+    Losses losses;
+    losses_init(&losses, trace);
+    *blackouts = (Blackouts){trace, g_array_ref(losses.gaps), losses.gaps->len, .first_ns = losses.next_ns};
+    losses_clear(&losses);
 }
 
 void blackouts_clear(Blackouts *blackouts) {
@@ -20,7 +17,7 @@ void blackouts_clear(Blackouts *blackouts) {
 void blackouts_rewind(Blackouts *blackouts) {
     idmap_clear(&blackouts->ends);
     blackouts->ends = (IdMap){0};
-    blackouts->next = 0;
+    blackouts->ahead = blackouts->gaps->len;
 }
 
 static void extend(Blackouts *blackouts, int64_t process, int64_t end_ns) {
@@ -29,16 +26,12 @@ static void extend(Blackouts *blackouts, int64_t process, int64_t end_ns) {
 }
 
 void blackouts_advance(Blackouts *blackouts, int64_t time_ns) {
-    for (; blackouts->next < blackouts->gaps->len; blackouts->next++) {
-        const TraceGap *gap = &g_array_index(blackouts->gaps, TraceGap, blackouts->next);
+    for (; blackouts->ahead > 0; blackouts->ahead--) {
+        const TraceGap *gap = &g_array_index(blackouts->gaps, TraceGap, blackouts->ahead - 1);
         if (gap->start_ns > time_ns)
             return;
         const TraceThread *thread = trace_thread(blackouts->trace, gap->thread);
         extend(blackouts, thread ? thread->process->id : NO_PROCESS, gap->end_ns);
         extend(blackouts, ANY_PROCESS, gap->end_ns);
     }
-}
-
-int64_t blackouts_first_ns(const Blackouts *blackouts) {
-    return blackouts->gaps->len ? g_array_index(blackouts->gaps, TraceGap, 0).start_ns : INT64_MAX;
 }

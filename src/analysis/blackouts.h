@@ -1,4 +1,5 @@
-/* Which processes have lost events so far, for a pass that goes forward in time. */
+/* Which processes have lost events so far, for a pass that goes forward in time. Unlike losses.h it tells
+ * processes apart, since one that falls behind says nothing about the channels of others. */
 #ifndef WEFT_ANALYSIS_BLACKOUTS_H
 #define WEFT_ANALYSIS_BLACKOUTS_H
 
@@ -11,9 +12,10 @@ enum {
 
 typedef struct Blackouts {
     Trace *trace;
-    GArray *gaps; /* of TraceGap, by start, the file's damage included */
-    guint next;
-    IdMap ends; /* process -> 1 + the latest end of its gaps; NO_PROCESS has those of unknown threads */
+    GArray *gaps;     /* of TraceGap, latest first */
+    guint ahead;      /* how many of them have not begun */
+    int64_t first_ns; /* when the first begins, or INT64_MAX */
+    IdMap ends;       /* process -> 1 + the latest end of its gaps; NO_PROCESS has those of unknown threads */
 } Blackouts;
 
 void blackouts_init(Blackouts *blackouts, Trace *trace);
@@ -22,9 +24,6 @@ void blackouts_rewind(Blackouts *blackouts);
 
 /* Takes in the gaps that have begun by this time. */
 void blackouts_advance(Blackouts *blackouts, int64_t time_ns);
-
-/* When the first gap begins, or INT64_MAX. */
-int64_t blackouts_first_ns(const Blackouts *blackouts);
 
 /* The latest end of a gap that may be a process's, which can lie ahead; -1 if it has had none. */
 static inline int64_t blackouts_last_ns(const Blackouts *blackouts, int64_t process) {

@@ -190,7 +190,7 @@ Matcher *matcher_new(Trace *trace) {
     traffic->mailboxes = mailboxes_new();
     traffic->messages = g_array_new(FALSE, FALSE, sizeof(Message));
     matcher->trace = trace;
-    matcher->routes = routes_new(trace, blackouts_first_ns(&traffic->blackouts));
+    matcher->routes = routes_new(trace, traffic->blackouts.first_ns);
     matcher->handoffs = handoffs_new(trace, &traffic->blackouts, traffic->messages);
     matcher->channels = g_ptr_array_new_with_free_func(g_free);
     matcher->callers = g_new0(Caller, trace->threads->len);

@@ -47,27 +47,28 @@ static __attribute__((noinline)) void function_event_slowly(const void *function
         weft_emit(wire_code(site, shape, 0), NULL);
 }
 
-/* Without filters, counting needs no site, and so comes close to the empty hooks of an untraced run. */
+/* Without filters an exit needs no site to be counted, and nor does an entry in a stretch. */
 WIRE_INLINE bool is_counted_at_once(const void *function, WireShape shape) {
-    const WirePool *pool = weft_state.pool;
-    if (!weft_thread.in_stretch || pool->filter_functions || pool->function_depth)
-        return false;
-    return shape == SHAPE_END
-               ? weft_count_end_(counting_state())
-               : weft_count_begin_(counting_state(), (void *)((uintptr_t)function | COUNTED_FUNCTION));
+    struct weft_counting *counting = weft_thread.unfiltered_counting;
+    return counting && (shape == SHAPE_END ? weft_count_end_(counting)
+                                           : weft_count_begin_(counting, (void *)((uintptr_t)function | COUNTED_FUNCTION)));
 }
 
+/* Every other way out is a tail call, so that the hot paths need no stack frame. */
 WIRE_INLINE void function_event(const void *function, WireShape shape) {
-    if (WIRE_UNLIKELY(is_counted_at_once(function, shape)))
+    if (is_counted_at_once(function, shape))
         return;
     RecorderProcess *process = weft_state.process;
-    const WireSlot *slot =
-        weft_thread.gate == process->epoch ? table_peek(&process->sites, (uintptr_t)function) : NULL;
+    const WireSlot *slot = weft_thread.gate == process->epoch ? table_peek(&process->sites, (uintptr_t)function) : NULL;
     uint32_t site = slot ? slot_id(slot) : 0;
-    if (WIRE_UNLIKELY(!site))
+    if (site == FILTERED_OUT)
+        return;
+    if (shape == SHAPE_BEGIN && weft_thread.unfiltered_counting && tally_if_count_only(site)) {
+        weft_thread.unfiltered_counting->depth++;
+        return;
+    }
+    if (WIRE_UNLIKELY(!site || weft_thread.tallies || weft_state.pool->function_depth || !weft_try_emit(wire_code(site, shape, 0), NULL)))
         function_event_slowly(function, shape);
-    else if (site != FILTERED_OUT && within_depth(shape) && !weft_tally(site, shape))
-        weft_emit(wire_code(site, shape, 0), NULL);
 }
 
 EXPORT void enter_function(void *function, void *caller) __asm__("__cyg_profile_func_enter");

@@ -60,16 +60,22 @@ WIRE_INLINE bool count_begin_in_stretch(void *what) {
                                       (weft_renew_countdown() && weft_count_begin_(counting_state(), what)));
 }
 
+WIRE_INLINE bool tally_if_count_only(uint32_t site) {
+    WireTally *tallies = weft_thread.tallies;
+    if (!tallies || site >= POOL_TALLIES || !__atomic_load_n(&tallies[site].count_only, __ATOMIC_RELAXED))
+        return false;
+    __atomic_store_n(&tallies[site].count, tallies[site].count + 1, __ATOMIC_RELAXED);
+    return true;
+}
+
 /* Says whether the event was counted under a budget, and so is not to be recorded. */
 WIRE_INLINE bool weft_tally(uint32_t site, WireShape shape) {
-    WireTally *tallies = weft_thread.tallies;
-    if (WIRE_LIKELY(!tallies))
+    if (WIRE_LIKELY(!weft_thread.tallies))
         return false;
     if (shape == SHAPE_END)
         return weft_count_end_(counting_state()) || weft_tally_nested(site, shape);
-    if (site >= POOL_TALLIES || !__atomic_load_n(&tallies[site].count_only, __ATOMIC_RELAXED))
-        return shape == SHAPE_BEGIN && weft_tally_nested(site, shape);
-    __atomic_store_n(&tallies[site].count, tallies[site].count + 1, __ATOMIC_RELAXED);
+    if (!tally_if_count_only(site))
+ return shape == SHAPE_BEGIN && weft_tally_nested(site, shape);
     counting_state()->depth += shape == SHAPE_BEGIN;
     return true;
 }

@@ -61,6 +61,7 @@ typedef struct RecorderThread {
     uint32_t function_depth;
     uint64_t handler_position; /* the last CONTROL_POSITION written */
     uint64_t chunk_opened_ticks;
+ uint64_t last_try_ticks;
     uint8_t exit_rounds;
     bool may_be_vfork_child;
     bool ended;
@@ -70,6 +71,7 @@ typedef struct RecorderThread {
     uint64_t filled_in_ticks; /* set when a large chunk has been filled, until that is considered */
     const void *counted_lock;
     WireTally *tallies;
+ struct weft_counting *unfiltered_counting; /* the one in use, once it may be, unless functions are filtered */
     struct {
         int32_t counted;
         uint32_t dense_fills;

@@ -1,5 +1,6 @@
 /* weft query */
 #include "cli/command.h"
+#include "cli/deadlines.h"
 #include "cli/progress.h"
 #include "cli/prompt.h"
 #include "model/error.h"
@@ -25,6 +26,7 @@ static char *format_name;
 
 static const GOptionEntry options[] = {
     {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "table (the default), csv or json", "FORMAT"},
+    DEADLINE_OPTION,
     G_OPTION_ENTRY_NULL,
 };
 
@@ -175,6 +177,8 @@ static void converse(Shell *shell) {
 }
 
 static int run(Analysis *analysis, char **args, GError **error) {
+    if (!deadlines_apply(analysis, error))
+        return 0;
     g_autoptr(GString) sql = g_string_new(NULL);
     Shell shell = {.sql = sql};
     if (format_name && !set_format(&shell, format_name, error))

@@ -1,6 +1,7 @@
 /* weft report */
 #include "analysis/sections.h"
 #include "cli/command.h"
+#include "cli/deadlines.h"
 #include "cli/progress.h"
 #include "model/error.h"
 #include "render/json.h"
@@ -27,6 +28,7 @@ static const GOptionEntry options[] = {
     {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print one JSON object, with a member for each section",
      NULL},
     {"rows", 0, 0, G_OPTION_ARG_FILENAME, &rows_text, "Show this many rows of each table, or all", "N"},
+    DEADLINE_OPTION,
     G_OPTION_ENTRY_NULL,
 };
 
@@ -57,6 +59,8 @@ static Report *work_out(Analysis *analysis, const Section *section, size_t rows)
 }
 
 static int run(Analysis *analysis, char **args, GError **error) {
+    if (!deadlines_apply(analysis, error))
+        return 0;
     for (char **name = args; *name; name++) {
         if (!is_section(*name))
             return fail_usage(error, "'%s' is not a section; choose from:" SECTIONS(SECTION_NAME), *name);

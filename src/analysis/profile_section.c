@@ -248,11 +248,11 @@ void profile_section(Analysis *analysis, Report *report) {
     const Profile *profile = profile_of(analysis);
     Listing *names = listing_new(analysis, &profile->by_name, NAME_NONE + 1, profile->names.count);
     Listing *paths = listing_new(analysis, &profile->by_path, PATH_ROOT + 1, profile->paths->count);
+    report_samples(analysis, report);
     if (names->numbers->len > 0)
         report_text(report, names, paths);
     else
         report_line(report, "No regions, functions or calls were recorded here.");
-    report_samples(analysis, report);
     report_value(report, "thread_time", integer_value(profile->thread_ns));
     report_value(report, "percentile_error", real_value(HISTOGRAM_ERROR));
     report_value(report, "spans_on_unlisted_paths",

@@ -31,6 +31,7 @@ typedef struct Point {
     uint32_t object;
     uint32_t site;
     uint32_t draft;
+    float held_ns;
 } Point;
 
 typedef struct ThreadDrafts {
@@ -113,7 +114,8 @@ static void take_wait(const Wait *wait, void *data) {
                    cause->io_ns,
                    wait->object,
                    cause->site,
-                   draft.number};
+                   draft.number,
+                   cause->held_ns};
     g_array_append_val(builder->threads[cause->thread->index].points, point);
     builder->point_count++;
 }
@@ -163,6 +165,7 @@ static const Point *place_points(Builder *builder, uint32_t thread, const Point 
             node = place(builder, thread,
                          &(Draft){time_ns, time_ns, point->ordinal, point->io_ns, point->object, point->site,
                                   .kind = NODE_POINT});
+        builder->graph->nodes[node].held_ns = point->held_ns;
         link_of(builder, point->draft)->cause = node;
     }
     return point;

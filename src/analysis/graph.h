@@ -68,6 +68,7 @@ typedef struct Node {
     float ready_share;
     float io_share;       /* in I/O calls too brief to be waits; it overlaps the others */
     float wait_cpu_share; /* of the wait: spinning, or the kernel's work in a call */
+    float held_ns;        /* for a POINT that releases a lock, how long it was held */
     uint8_t kind;         /* a NodeKind */
     bool blocked;         /* it is a wait, and not only an order */
     bool open;            /* the wait never ended */
@@ -128,6 +129,12 @@ static inline int64_t node_wait_ns(const Node *node) {
 
 static inline bool node_is_lock(const Node *node) {
     return node->kind == NODE_MUTEX || node->kind == NODE_RWLOCK || node->kind == NODE_SPINLOCK;
+}
+
+/* Whether it waits for another thread to hand something over. */
+static inline bool node_is_handover(const Node *node) {
+    return (node->kind >= NODE_COND && node->kind <= NODE_USER) ||
+           (node->kind >= NODE_MESSAGE && node->kind <= NODE_POLL);
 }
 
 #endif

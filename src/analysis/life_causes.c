@@ -94,7 +94,7 @@ Wait life_next_start(LifeCauses *life) {
 }
 
 Mark life_end_of_thread(const TraceThread *thread) {
-    return thread ? (Mark){thread, thread->end_ns, END_OF_THREAD, 0, 0} : (Mark){0};
+    return thread ? (Mark){thread, thread->end_ns, .ordinal = END_OF_THREAD} : (Mark){0};
 }
 
 Mark life_end_of_child(const LifeCauses *life, const TraceThread *parent, int64_t pid) {

@@ -1,7 +1,10 @@
 #include "analysis/wait_pass.h"
 
+#include "analysis/file_stats.h"
 #include "analysis/life_causes.h"
 #include "analysis/losses.h"
+#include "analysis/matcher.h"
+#include "analysis/routes.h"
 #include "analysis/sync_causes.h"
 #include "store/merge.h"
 
@@ -11,16 +14,14 @@
 /* Some calls are spans whether or not they block. One that is over sooner than this is taken not to have. */
 #define BRIEF_NS 50000
 
-#define OPS_OF_IO \
-    (OP_BIT(OP_OPEN) | OP_BIT(OP_CLOSE) | OP_BIT(OP_READ) | OP_BIT(OP_WRITE) | OP_BIT(OP_SYNC) | \
-     OP_BIT(OP_SEEK) | OP_BIT(OP_CONNECT) | OP_BIT(OP_ACCEPT))
 #define OPS_THAT_WAIT \
     (OP_BIT(OP_LOCK) | OP_BIT(OP_READ_LOCK) | OP_BIT(OP_COND_WAIT) | OP_BIT(OP_WAIT) | OP_BIT(OP_JOIN) | \
      OP_BIT(OP_WAIT_CHILD) | OP_BIT(OP_SLEEP) | OP_BIT(OP_SIGNAL_WAIT) | OP_BIT(OP_POLL) | \
      OP_BIT(OP_STALL) | OPS_OF_IO)
 #define OPS_OF_LIFE (OP_BIT(OP_THREAD_CREATE) | OP_BIT(OP_SPAWN) | OP_BIT(OP_WAIT_CHILD) | OP_BIT(OP_EXIT))
 #define OPS_WANTED \
-    (OPS_THAT_WAIT | OPS_OF_LIFE | OP_BIT(OP_CREATE) | OP_BIT(OP_UNLOCK) | OP_BIT(OP_WAKE) | OP_BIT(OP_GAP))
+    (OPS_THAT_WAIT | OPS_OF_LIFE | OP_BIT(OP_CREATE) | OP_BIT(OP_UNLOCK) | OP_BIT(OP_WAKE) | \
+     OP_BIT(OP_GAP) | OP_BIT(OP_RECEIVE))
 
 enum {
     MOST_NESTED_WAITERS = 2
@@ -40,6 +41,7 @@ typedef struct Pass {
     SyncCauses sync;
     LifeCauses life;
     Losses losses;
+    Matcher *matcher; /* made when it is first needed */
     size_t orders_left;
     bool orders_dropped;
     WaitFunction *function;
@@ -113,8 +115,10 @@ static Waiter *waiter_of(const Event *event) {
 static void release(Pass *pass, const Event *event, uint32_t lock) {
     const Hold *hold = event->step->released;
     Mark at = event->at;
-    if (hold)
+    if (hold) {
         at.site = hold->site;
+        at.held_ns = (float)(at.time_ns - hold->start);
+    }
     sync_release(&pass->sync, lock, &at, hold ? hold->start : at.time_ns, hold && hold->shared);
 }
 
@@ -227,6 +231,22 @@ static void end_wait_for_end(Pass *pass, const Event *event) {
     give(pass, event->thread, wait);
 }
 
+static Mark traffic_cause(Pass *pass, const Event *event) {
+    if (!(OP_BIT(event->step->op) & OPS_RELEASED_BY_TRAFFIC))
+        return (Mark){0};
+    if (!pass->matcher)
+        pass->matcher = matcher_new(pass->trace);
+    Party party;
+    if (!matcher_cause(pass->matcher, event->step, &party))
+        return (Mark){0};
+    return (Mark){party.thread, party.time, party.ordinal, .site = party.site};
+}
+
+/* A call whose cause came before it began had no need to wait, however long it took. */
+static bool had_to_wait(const Wait *wait) {
+    return wait->blocked && (wait->cause.thread ? wait->cause.time_ns > wait->start_ns : !is_brief(wait));
+}
+
 /* Shells and build tools learn of a child's end through a signal. */
 static void end_poll(Pass *pass, const Event *event) {
     const Call *call = &event->call;
@@ -240,21 +260,43 @@ static void end_poll(Pass *pass, const Event *event) {
         wait.kind = NODE_TIMER;
     else if (call->result == -EINTR || (!is_poll && (call->result == SIGCHLD || call->result == 0)))
         wait.cause = life_latest_child_end(&pass->life, wait.end.thread, wait.start_ns);
-    if (wait.cause.ordinal == END_OF_THREAD)
+    if (wait.cause.thread)
         wait.kind = NODE_CHILD;
-    wait.blocked &= !is_brief(&wait) || wait.cause.thread;
+    else if (wait.kind == NODE_POLL && wait.object)
+        wait.cause = traffic_cause(pass, event);
+    wait.blocked = had_to_wait(&wait);
     give(pass, event->thread, wait);
 }
 
 static void end_io(Pass *pass, const Event *event) {
     Wait wait = wait_of(event, NODE_IO);
-    if (event->step->op == OP_OPEN)
-        wait.object = (uint32_t)event->call.outcome;
-    if (kind_of(pass, wait.object) == OBJECT_TIMER)
+    WireOp op = event->step->op;
+    wait.object = io_object(event->step);
+    WireObjectKind kind = kind_of(pass, wait.object);
+    if (kind == OBJECT_TIMER) {
         wait.kind = NODE_TIMER;
-    wait.blocked &= !is_brief(&wait);
+    } else if (object_is_channel(trace_object(pass->trace, wait.object))) {
+        wait.cause = traffic_cause(pass, event);
+        if (op == OP_READ || op == OP_ACCEPT)
+            wait.kind = op == OP_READ ? NODE_MESSAGE : NODE_POLL;
+        else if (op == OP_WRITE && (wait.cause.thread || wait.open))
+            wait.kind = NODE_FULL;
+    }
+    /* A copy between descriptors is one call inside another, and either may have waited. */
+    const Mark *inner = &event->thread->inner_cause;
+    if (wait.blocked && event->thread->open_calls == 0 && inner->thread &&
+        inner->time_ns > wait.cause.time_ns) {
+        wait.cause = *inner;
+        wait.kind = op == OP_READ ? NODE_FULL : NODE_MESSAGE;
+    }
+    wait.blocked = had_to_wait(&wait);
     if (!wait.blocked && event->thread->open_calls == 0)
         wait.end.io_ns = event->thread->io_ns += wait.end.time_ns - wait.start_ns;
+    give(pass, event->thread, wait);
+}
+
+static void receive(Pass *pass, const Event *event) {
+    Wait wait = {.end = event->at, .cause = traffic_cause(pass, event), .kind = NODE_MESSAGE};
     give(pass, event->thread, wait);
 }
 
@@ -317,8 +359,10 @@ static void take_step(Pass *pass, const Step *step) {
     WireShape shape = step_shape(step);
     /* An END that was not recorded has no ordinal of its own, but comes after its BEGIN. */
     uint64_t ordinal = step->ordinal + (shape == SHAPE_END && step->origin != STEP_RECORDED);
-    Event event = {
-        step, thread, {step->thread, step->time, ordinal, thread->io_ns, step->site}, step_call(step)};
+    Event event = {step,
+                   thread,
+                   {step->thread, step->time, ordinal, thread->io_ns, .site = step->site},
+                   step_call(step)};
     if (OP_BIT(step->op) & OPS_OF_LIFE)
         life_step(&pass->life, step, &event.at);
     if (step->op == OP_UNLOCK) {
@@ -334,6 +378,8 @@ static void take_step(Pass *pass, const Step *step) {
         wake(pass, &event);
     } else if (step->op == OP_CREATE) {
         sync_create(&pass->sync, event.call.object, event.call.detail);
+    } else if (step->op == OP_RECEIVE) {
+        receive(pass, &event);
     } else if (step->op == OP_GAP) {
         end_gap(pass, &event);
     }
@@ -368,6 +414,7 @@ bool wait_pass(Trace *trace, size_t most_orders, WaitFunction *function, void *d
     sync_causes_clear(&pass.sync);
     life_causes_clear(&pass.life);
     losses_clear(&pass.losses);
+    g_clear_pointer(&pass.matcher, matcher_free);
     g_free(pass.threads);
     return !pass.orders_dropped;
 }

@@ -14,6 +14,7 @@ typedef struct Mark {
     uint64_t ordinal; /* of its event, or END_OF_THREAD */
     int64_t io_ns;    /* the thread's time so far in I/O calls too brief to be waits */
     uint32_t site;
+    float held_ns; /* of the hold that it ends, if any */
 } Mark;
 
 typedef struct Wait {

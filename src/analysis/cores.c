@@ -1,0 +1,307 @@
+/* Idle cores are handed to waits by a sweep, passed back through chains of waits, and named by what they fall
+ * on. Whatever falls on a thread that was ready counts as waiting for a CPU, so that a busy machine does not
+ * look like a fault of the program. */
+#include "analysis/cores.h"
+
+#include "analysis/chains.h"
+#include "analysis/core_sweep.h"
+#include "analysis/event_cost.h"
+#include "analysis/roles.h"
+#include "model/units.h"
+
+#define LONGEST_WAKE_NS 200000.0
+
+/* A stint is serial if the other threads did less than this share of its work meanwhile. */
+#define MOST_COMPANY_IF_SERIAL 0.05
+#define LEAST_LEAD_IF_LATE 0.25
+#define LEAST_SHARE_TO_MENTION 0.005
+
+enum {
+    FEWEST_HANDOVERS_OF_STAGE = 4
+};
+
+typedef struct Accounts {
+    const Graph *graph;
+    Selection window;
+    Cores *cores;
+    const CoreSweep *sweep;
+    const Charges *charges;
+    const EventCost *event_costs;
+    double used_ns[USE_COUNT]; /* on a CPU */
+    double lost_ns[USE_COUNT]; /* of idle cores */
+} Accounts;
+
+#define X(NAME, key, text) {key, text},
+static const char *const use_names[][2] = {CORE_USES(X)};
+#undef X
+
+const char *core_use_key(CoreUse use) {
+    return use_names[use][0];
+}
+
+const char *core_use_text(CoreUse use) {
+    return use_names[use][1];
+}
+
+double late_wake_share(const Graph *graph, const Node *node) {
+    double waking_ns = (double)(node->leave_ns - graph_released_ns(graph, node));
+    /* A process that starts or ends keeps the kernel busy for longer. */
+    bool is_life = node->kind == NODE_START || node->kind == NODE_CHILD;
+    double usual_ns =
+        MAX(LONGEST_WAKE_NS * (is_life ? 10 : 1), (double)node_wait_ns(node) * node->wait_cpu_share);
+    return waking_ns > usual_ns ? 1 - usual_ns / waking_ns : 0;
+}
+
+static CoreUse use_of_wait(const Node *node) {
+    if (node_is_lock(node))
+        return USE_LOCKS;
+    if (waits_for_io(node))
+        return USE_IO;
+    if (node->kind == NODE_STALL || node->kind == NODE_GAP)
+        return node->kind == NODE_STALL ? USE_WEFT : USE_UNSEEN;
+    return node->cause == NO_NODE ? USE_IDLE : USE_COMMUNICATION;
+}
+
+static CoreUse own_use_of_wait(const Node *node) {
+    if (node->kind == NODE_JOIN || node->kind == NODE_CHILD)
+        return USE_IDLE;
+    return node->kind == NODE_BARRIER ? USE_IMBALANCE : use_of_wait(node);
+}
+
+static double work_within(const Accounts *accounts, const Node *node) {
+    return (double)selection_overlap_ns(&accounts->window, node_work_start_ns(node), node->arrive_ns);
+}
+
+static void add_lock_cost(Cores *cores, const Node *node, double ns) {
+    if (node_is_lock(node) && ns >= 1)
+        *idmap_at(&cores->lock_costs, node->object) += (uint64_t)MIN(ns, (double)MAX_TICKS);
+}
+
+static void count_own_time(Accounts *accounts, const Node *node) {
+    ThreadUse *thread = &accounts->cores->threads[node->thread];
+    double work_ns = work_within(accounts, node);
+    if (work_ns > 0) {
+        double cpu_ns = work_ns * node->cpu_share;
+        double weft_ns = MIN(node->events * accounts->event_costs[node->thread].likely_ns * work_ns /
+                                 (double)node_work_ns(node),
+                             cpu_ns);
+        double io_ns = (cpu_ns - weft_ns) * node->io_share;
+        const double parts[] = {
+            [USE_WORK] = cpu_ns - weft_ns - io_ns, [USE_IO] = io_ns, [USE_WEFT] = weft_ns};
+        for (CoreUse use = 0; use < G_N_ELEMENTS(parts); use++) {
+            thread->own_ns[use] += parts[use];
+            accounts->used_ns[use] += parts[use];
+        }
+        thread->own_ns[USE_CPU] += work_ns * node->ready_share;
+        thread->own_ns[USE_UNSEEN] += MAX(work_ns - cpu_ns - work_ns * node->ready_share, 0);
+        thread->busy_ns += work_ns * (1 - node->ready_share);
+    }
+    double wait_ns = (double)selection_overlap_ns(&accounts->window, node->arrive_ns, node->leave_ns);
+    if (wait_ns == 0)
+        return;
+    double late_ns = late_wake_share(accounts->graph, node) *
+                     (double)selection_overlap_ns(&accounts->window, graph_released_ns(accounts->graph, node),
+                                                  node->leave_ns);
+    thread->own_ns[USE_CPU] += late_ns;
+    thread->own_ns[own_use_of_wait(node)] += wait_ns - late_ns;
+    accounts->used_ns[use_of_wait(node)] += wait_ns * node->wait_cpu_share;
+    add_lock_cost(accounts->cores, node, wait_ns * node->wait_cpu_share);
+}
+
+/* The share of a wait for a lock that was really one for a CPU, by its holder or by the thread itself. */
+static double preempted_share(const Graph *graph, const Node *node) {
+    const Node *release = graph_cause(graph, node);
+    double wait_ns = (double)node_wait_ns(node);
+    if (!release || wait_ns == 0)
+        return 0;
+    double held_up_ns = (double)(graph_released_ns(graph, node) - node->arrive_ns);
+    double ready_ns = (double)node_work_ns(release) * release->ready_share;
+    return (held_up_ns * MIN(ready_ns / MAX(MAX(held_up_ns, release->held_ns), 1), 1) +
+            (wait_ns - held_up_ns) * late_wake_share(graph, node)) /
+           wait_ns;
+}
+
+static void count_charged_wait(Accounts *accounts, const Node *node, double ns) {
+    double cpu_ns = ns * (node_is_lock(node) ? preempted_share(accounts->graph, node)
+                                             : late_wake_share(accounts->graph, node));
+    accounts->lost_ns[USE_CPU] += cpu_ns;
+    accounts->lost_ns[use_of_wait(node)] += ns - cpu_ns;
+    add_lock_cost(accounts->cores, node, ns - cpu_ns);
+}
+
+/* Names the loss during the nodes `first` to `last`. A thread that is late only because it was kept from a
+ * CPU has no more work than its rivals, and that much is not charged to it. */
+static void count_stint(Accounts *accounts, uint32_t first, uint32_t last) {
+    const Node *nodes = accounts->graph->nodes;
+    Cores *cores = accounts->cores;
+    double busy_ns = 0;
+    double ready_ns =
+        (double)(nodes[first - 1].leave_ns - graph_released_ns(accounts->graph, &nodes[first - 1]));
+    double waited_ns = 0;
+    double spare_ns = 0;
+    for (uint32_t i = first; i <= last; i++) {
+        double ready = nodes[i].ready_share;
+        busy_ns += work_within(accounts, &nodes[i]) * (1 - ready);
+        ready_ns += work_within(accounts, &nodes[i]) * ready;
+        waited_ns += accounts->charges->on_work[i] * (1 - ready);
+        spare_ns += accounts->sweep->spare_costs[i] * (1 - ready);
+        accounts->lost_ns[USE_CPU] +=
+            (accounts->charges->on_work[i] + accounts->sweep->spare_costs[i]) * ready;
+    }
+    double lost_ns = waited_ns + spare_ns;
+    if (lost_ns <= 0)
+        return;
+    Stint stint = accounts->sweep->stints[last];
+    bool is_serial = stint.others_ns < MOST_COMPANY_IF_SERIAL * busy_ns;
+    double lead_ns = MAX(busy_ns - stint.rival_ns, 0);
+    double noise_ns = (cores->count - 1) * ready_ns;
+    double own_ns =
+        is_serial ? lost_ns : MAX(MIN((cores->count - 1) * lead_ns, lost_ns), waited_ns - noise_ns);
+    accounts->lost_ns[USE_CPU] += MIN(lost_ns - own_ns, noise_ns);
+    accounts->lost_ns[USE_UNUSED] += MAX(lost_ns - own_ns - noise_ns, 0);
+
+    ThreadUse *thread = &cores->threads[nodes[last].thread];
+    CoreUse use = thread->is_stage ? USE_COMMUNICATION : is_serial ? USE_SERIAL : USE_IMBALANCE;
+    accounts->lost_ns[use] += own_ns;
+    thread->caused_ns[use] += own_ns;
+    thread->late_stints += use == USE_IMBALANCE && lead_ns > LEAST_LEAD_IF_LATE * busy_ns;
+    float *costs = use == USE_SERIAL ? cores->serial_costs : cores->uneven_costs;
+    for (uint32_t i = first; i <= last; i++)
+        costs[i] = (float)((accounts->charges->on_work[i] + accounts->sweep->spare_costs[i]) *
+                           (1 - nodes[i].ready_share) * own_ns / lost_ns);
+}
+
+/* A stage of a pipeline keeps ending the waits of threads with other jobs, and seldom waits itself. Threads
+ * that are as many as the cores are no stage, since more of them would not help. */
+static void find_stages(Cores *cores, const Graph *graph, const Roles *roles) {
+    typedef struct Handovers {
+        uint32_t given;
+        uint32_t piped;
+        uint32_t awaited;
+    } Handovers;
+    g_autofree Handovers *counts = g_new0(Handovers, graph->thread_count);
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        const Node *cause = graph_cause(graph, node);
+        if (!node->blocked || !cause || !node_is_handover(node))
+            continue;
+        counts[node->thread].awaited++;
+        if (node->kind >= NODE_MESSAGE)
+            counts[cause->thread].piped++;
+        else if (roles->of_thread[node->thread] != roles->of_thread[cause->thread])
+            counts[cause->thread].given++;
+    }
+    for (uint32_t i = 0; i < graph->thread_count; i++) {
+        bool is_pool = role_of(roles, i)->size >= cores->count && !is_main_thread(graph_thread(graph, i));
+        cores->threads[i].is_stage = counts[i].piped >= FEWEST_HANDOVERS_OF_STAGE ||
+                                     (counts[i].given >= FEWEST_HANDOVERS_OF_STAGE &&
+                                      counts[i].awaited <= counts[i].given / 2 && !is_pool);
+    }
+}
+
+/* Shares of a CPU are averages over a stretch of work, so the idle time that the sweep finds can be a little
+ * off. The time on a CPU is exact, and the losses are scaled to fill the rest. */
+static void balance(const Accounts *accounts) {
+    Cores *cores = accounts->cores;
+    double used_ns = 0;
+    double lost_ns = 0;
+    for (CoreUse use = 0; use < USE_COUNT; use++) {
+        used_ns += accounts->used_ns[use];
+        lost_ns += accounts->lost_ns[use];
+    }
+    double left_ns = MAX(cores->available_ns - used_ns, 0);
+    for (CoreUse use = 0; use < USE_COUNT; use++) {
+        cores->ns[use] =
+            accounts->used_ns[use] * (left_ns > 0 || used_ns == 0 ? 1 : cores->available_ns / used_ns);
+        cores->ns[use] += lost_ns > 0       ? accounts->lost_ns[use] * left_ns / lost_ns
+                          : use == USE_IDLE ? left_ns
+                                            : 0;
+    }
+}
+
+static void count_nodes(Accounts *accounts) {
+    const Graph *graph = accounts->graph;
+    const GPtrArray *threads = accounts->window.threads;
+    for (guint i = 0; i < threads->len; i++) {
+        uint32_t thread = ((const TraceThread *)threads->pdata[i])->index;
+        for (const Node *node = graph_first(graph, thread); node <= graph_last(graph, thread); node++)
+            count_own_time(accounts, node);
+    }
+    for (uint32_t i = 0, first = 0; i < graph->node_count; i++) {
+        if (accounts->charges->on_wait[i] > 0)
+            count_charged_wait(accounts, &graph->nodes[i], accounts->charges->on_wait[i]);
+        if (!accounts->sweep->ends_stint[i])
+            continue;
+        if (graph->nodes[i].kind != NODE_START)
+            count_stint(accounts, first, i);
+        first = i + 1;
+    }
+}
+
+static void *compute(Analysis *analysis) {
+    const Graph *graph = graph_of(analysis);
+    Selection window = bounded_selection(analysis);
+    uint32_t selected = window.threads->len;
+    Cores *cores = g_new0(Cores, 1);
+    cores->count = selected < graph->thread_count ? CLAMP(selected, 1, graph->cores) : graph->cores;
+    cores->available_ns = (double)cores->count * (double)analysis_duration_ns(analysis);
+    cores->threads = g_new0(ThreadUse, graph->thread_count);
+    find_stages(cores, graph, roles_of(analysis));
+
+    g_auto(CoreSweep) sweep = core_sweep(graph, &window, cores->count);
+    g_auto(Charges) charges = charge_through_chains(graph, &window, g_steal_pointer(&sweep.wait_costs), true);
+    cores->usable = sweep.usable;
+    cores->parallel_ns = sweep.parallel_ns;
+    cores->serial_costs = g_new0(float, graph->node_count);
+    cores->uneven_costs = g_new0(float, graph->node_count);
+    Accounts accounts = {graph,
+                         window,
+                         cores,
+                         &sweep,
+                         &charges,
+                         event_costs_of(analysis),
+                         .lost_ns = {[USE_CPU] = sweep.ready_ns,
+                                     [USE_UNSEEN] = sweep.unseen_ns,
+                                     [USE_IO] = sweep.io_ns,
+                                     [USE_UNUSED] = sweep.unused_ns,
+                                     [USE_IDLE] = sweep.idle_ns}};
+    count_nodes(&accounts);
+    balance(&accounts);
+    return cores;
+}
+
+static void free_cores(void *data) {
+    Cores *cores = data;
+    g_free(cores->threads);
+    idmap_clear(&cores->lock_costs);
+    g_free(cores->serial_costs);
+    g_free(cores->uneven_costs);
+    g_free(cores);
+}
+
+const Cores *cores_of(Analysis *analysis) {
+    static const SharedResult kind = {compute, free_cores};
+    return analysis_result(analysis, &kind);
+}
+
+char *cores_sentence(const Cores *cores) {
+    double available_ns = MAX(cores->available_ns, 1);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%.1f of %u core%s did useful work",
+                    cores->ns[USE_WORK] / available_ns * cores->count, cores->count, plural(cores->count));
+    bool mentioned[USE_COUNT] = {0};
+    for (const char *separator = "; lost to ";; separator = ", ") {
+        CoreUse largest = USE_SERIAL;
+        for (CoreUse use = USE_SERIAL; use < USE_IDLE; use++) {
+            if (mentioned[largest] || (!mentioned[use] && cores->ns[use] > cores->ns[largest]))
+                largest = use;
+        }
+        double share = cores->ns[largest] / available_ns;
+        if (mentioned[largest] || share < LEAST_SHARE_TO_MENTION)
+            break;
+        mentioned[largest] = true;
+        g_string_append_printf(text, "%s%s %.0f%%", separator, core_use_text(largest), MAX(100 * share, 1));
+    }
+    if (cores->ns[USE_IDLE] >= LEAST_SHARE_TO_MENTION * available_ns)
+        g_string_append_printf(text, "; idle %.0f%%", MAX(100 * cores->ns[USE_IDLE] / available_ns, 1));
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,68 @@
+/* Where the cores went: all the core time of the selection, split into useful work and each kind of loss. */
+#ifndef WEFT_ANALYSIS_CORES_H
+#define WEFT_ANALYSIS_CORES_H
+
+#include "analysis/graph.h"
+
+/* X(NAME, key, in words) */
+#define CORE_USES(X) \
+    X(WORK, "useful", "useful work") \
+    X(SERIAL, "serial", "serial code") \
+    X(IMBALANCE, "imbalance", "imbalance") \
+    X(LOCKS, "locks", "locks") \
+    X(COMMUNICATION, "communication", "communication") \
+    X(IO, "io", "I/O") \
+    X(CPU, "cpu_wait", "waiting for a CPU") \
+    X(WEFT, "weft", "Weft itself") \
+    X(UNSEEN, "unseen", "unseen waits") \
+    X(UNUSED, "unused", "too few threads") \
+    X(IDLE, "idle", "idle")
+
+typedef enum CoreUse {
+#define X(NAME, key, text) USE_##NAME,
+    CORE_USES(X)
+#undef X
+    USE_COUNT
+} CoreUse;
+
+typedef struct ThreadUse {
+    double own_ns[USE_COUNT];    /* its own life within the window, by what it did or waited for */
+    double caused_ns[USE_COUNT]; /* core time lost to its work: as serial code, imbalance or a slow stage */
+    double busy_ns;              /* at work, less the time that it waited for a CPU */
+    uint32_t late_stints;        /* in which others were done long before it */
+    bool is_stage;               /* it keeps handing things over to threads that wait for them */
+} ThreadUse;
+
+typedef struct Cores {
+    uint32_t count;
+    uint32_t usable;      /* of those, how many the program had threads for */
+    double available_ns;  /* `count` times the window */
+    double ns[USE_COUNT]; /* they sum to `available_ns` */
+    double parallel_ns;   /* CPU time spent while other threads were at work too */
+    ThreadUse *threads;   /* by index */
+    IdMap lock_costs;     /* the core time lost to each lock */
+    /* Core time lost to each node's work. */
+    float *serial_costs;
+    float *uneven_costs; /* imbalance, or communication where the thread is a stage */
+} Cores;
+
+const Cores *cores_of(Analysis *analysis);
+
+const char *core_use_key(CoreUse use);
+const char *core_use_text(CoreUse use);
+
+/* "3.1 of 8 cores did useful work; lost to locks 44%, serial code 12%; idle 3%" */
+char *cores_sentence(const Cores *cores);
+
+/* The selection, with a window that ends no later than the trace. */
+static inline Selection bounded_selection(const Analysis *analysis) {
+    Selection selection = analysis->selection;
+    selection.to_ns = selection.from_ns + analysis_duration_ns(analysis);
+    return selection;
+}
+
+/* The share of the time between a wait's cause and its end that is too long for a wake-up, and so was spent
+ * waiting for a CPU. */
+double late_wake_share(const Graph *graph, const Node *node);
+
+#endif

@@ -1,0 +1,83 @@
+#include "analysis/critical_path.h"
+
+#include "analysis/cores.h"
+
+/* A thread that was still waiting when its process ended did not decide that end. */
+static const Node *last_to_finish(const Graph *graph, const GPtrArray *threads) {
+    const Node *last = NULL;
+    int64_t last_ns = -1;
+    for (guint i = 0; i < threads->len; i++) {
+        const Node *end = graph_last(graph, ((const TraceThread *)threads->pdata[i])->index);
+        int64_t finish_ns = end[-1].open ? end[-1].arrive_ns : end->leave_ns;
+        if (finish_ns > last_ns) {
+            last = end;
+            last_ns = finish_ns;
+        }
+    }
+    return last;
+}
+
+static void extend(CriticalPath *path, const Graph *graph, const Selection *window, const Node *node,
+                   int64_t from_ns) {
+    PathStretch stretch = {MAX(from_ns, window->from_ns), MIN(node->leave_ns, window->to_ns), node->thread,
+                           (uint32_t)(node - graph->nodes)};
+    if (stretch.start_ns >= stretch.end_ns)
+        return;
+    guint count = path->stretches->len;
+    if (count > 0 && g_array_index(path->stretches, PathStretch, count - 1).thread == node->thread)
+        g_array_index(path->stretches, PathStretch, count - 1).start_ns = stretch.start_ns;
+    else
+        g_array_append_val(path->stretches, stretch);
+}
+
+/* Adds a node's part of the path, and returns the node before it there. */
+static const Node *step_back(CriticalPath *path, const Graph *graph, const Selection *window,
+                             const Node *node) {
+    const Node *cause = graph_cause(graph, node);
+    int64_t from_ns = cause ? graph_released_ns(graph, node) : node->arrive_ns;
+    int64_t wait_ns = selection_overlap_ns(window, from_ns, node->leave_ns);
+    int64_t late_ns = (int64_t)((double)wait_ns * late_wake_share(graph, node));
+    path->ready_ns += late_ns;
+    *(cause ? &path->waking_ns : &path->wait_ns[node->kind]) += wait_ns - late_ns;
+    if (node->kind == NODE_START || (cause && cause->leave_ns > node->arrive_ns)) {
+        extend(path, graph, window, node, from_ns);
+        return cause;
+    }
+    int64_t work_ns = selection_overlap_ns(window, node_work_start_ns(node), node->arrive_ns);
+    int64_t ready_ns = (int64_t)((double)work_ns * node->ready_share);
+    path->has_work[node - graph->nodes] = true;
+    path->work_ns[node->thread] += work_ns - ready_ns;
+    path->ready_ns += ready_ns;
+    extend(path, graph, window, node, node_work_start_ns(node));
+    return node - 1;
+}
+
+static void *compute(Analysis *analysis) {
+    const Graph *graph = graph_of(analysis);
+    Selection window = bounded_selection(analysis);
+    CriticalPath *path = g_new(CriticalPath, 1);
+    *path = (CriticalPath){g_array_new(FALSE, FALSE, sizeof(PathStretch)), g_new0(bool, graph->node_count),
+                           .work_ns = g_new0(int64_t, graph->thread_count)};
+    for (const Node *node = last_to_finish(graph, window.threads); node && node->leave_ns >= window.from_ns;)
+        node = step_back(path, graph, &window, node);
+    PathStretch *stretches = (PathStretch *)path->stretches->data;
+    for (guint low = 0, high = path->stretches->len; low + 1 < high; low++, high--) {
+        PathStretch moved = stretches[low];
+        stretches[low] = stretches[high - 1];
+        stretches[high - 1] = moved;
+    }
+    return path;
+}
+
+static void free_path(void *data) {
+    CriticalPath *path = data;
+    g_array_unref(path->stretches);
+    g_free(path->has_work);
+    g_free(path->work_ns);
+    g_free(path);
+}
+
+const CriticalPath *critical_path_of(Analysis *analysis) {
+    static const SharedResult kind = {compute, free_path};
+    return analysis_result(analysis, &kind);
+}

@@ -1,0 +1,28 @@
+/* The critical path: the chain of work and waits that decided when the run ended. It goes back from the end,
+ * and at each wait moves to the thread that ended it. */
+#ifndef WEFT_ANALYSIS_CRITICAL_PATH_H
+#define WEFT_ANALYSIS_CRITICAL_PATH_H
+
+#include "analysis/graph.h"
+
+/* A time for which the path stays on one thread. */
+typedef struct PathStretch {
+    int64_t start_ns;
+    int64_t end_ns;
+    uint32_t thread; /* its index in Trace.threads */
+    uint32_t last_node;
+} PathStretch;
+
+/* All of it is cut to the selected window. It ends on a selected thread, and may come from any. */
+typedef struct CriticalPath {
+    GArray *stretches;                /* of PathStretch, in order of time, one starting where the last ends */
+    bool *has_work;                   /* for each node, whether its work is on the path */
+    int64_t *work_ns;                 /* for each thread, less the time that it waited for a CPU */
+    int64_t ready_ns;                 /* waiting for a CPU */
+    int64_t waking_ns;                /* between a wait's cause and its end, short of that */
+    int64_t wait_ns[NODE_KIND_COUNT]; /* in waits that no thread was seen to end */
+} CriticalPath;
+
+const CriticalPath *critical_path_of(Analysis *analysis);
+
+#endif

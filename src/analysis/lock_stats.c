@@ -1,0 +1,149 @@
+#include "analysis/lock_stats.h"
+
+#include "analysis/graph.h"
+#include "analysis/holds.h"
+#include "store/names.h"
+
+static void free_group(void *group) {
+    idmap_clear(&((LockGroup *)group)->sites);
+    g_free(group);
+}
+
+static LockGroup *group_of(LockStats *stats, const char *name) {
+    LockGroup *group = g_hash_table_lookup(stats->groups_by_name, name);
+    if (!group) {
+        group = g_new0(LockGroup, 1);
+        group->name = name;
+        g_hash_table_insert(stats->groups_by_name, (char *)name, group);
+        g_ptr_array_add(stats->groups, group);
+    }
+    return group;
+}
+
+static LockStat *lock_of(LockStats *stats, Trace *trace, uint32_t object) {
+    LockStat *lock = idmap_get_pointer(&stats->by_object, object);
+    if (G_LIKELY(lock))
+        return lock;
+    lock = g_new(LockStat, 1);
+    *lock = (LockStat){.object = object, .group = group_of(stats, trace_object_name(trace, object))};
+    lock->group->lock_count++;
+    idmap_set_pointer(&stats->by_object, object, lock);
+    g_ptr_array_add(stats->locks, lock);
+    return lock;
+}
+
+static LockSite *site_of(LockStats *stats, LockGroup *group, uint32_t id) {
+    LockSite *site = idmap_get_pointer(&group->sites, id);
+    if (G_LIKELY(site))
+        return site;
+    site = g_new(LockSite, 1);
+    *site = (LockSite){.site = id, .group = group};
+    idmap_set_pointer(&group->sites, id, site);
+    g_ptr_array_add(stats->sites, site);
+    return site;
+}
+
+/* Damaged times must not overflow a sum. */
+static inline int64_t sum_ns(int64_t a, int64_t b) {
+    return MIN(a + b, MAX_TICKS);
+}
+
+static inline void use_add(LockUse *use, const LockUse *more) {
+    use->acquisitions += more->acquisitions;
+    use->contended += more->contended;
+    use->wait_ns = sum_ns(use->wait_ns, more->wait_ns);
+    use->hold_ns = sum_ns(use->hold_ns, more->hold_ns);
+    use->longest_wait_ns = MAX(use->longest_wait_ns, more->longest_wait_ns);
+    use->longest_hold_ns = MAX(use->longest_hold_ns, more->longest_hold_ns);
+}
+
+static inline void count_use(LockStats *stats, Trace *trace, uint32_t object, uint32_t site, LockUse use) {
+    LockStat *lock = lock_of(stats, trace, object);
+    use_add(&lock->use, &use);
+    use_add(&site_of(stats, lock->group, site)->use, &use);
+}
+
+static void count_holds(LockStats *stats, const Analysis *analysis, const TraceThread *thread) {
+    const Selection *selection = &analysis->selection;
+    g_auto(HoldReader) reader;
+    hold_reader_init(&reader, analysis->trace, thread, selection->from_ns, selection->to_ns);
+    for (HoldEvent event; hold_reader_next(&reader, &event);) {
+        int64_t ns = event.acquired ? 0 : selection_overlap_ns(selection, event.hold.start, event.end_ns);
+        count_use(stats, analysis->trace, event.hold.lock, event.hold.site,
+                  (LockUse){.acquisitions = event.acquired, .hold_ns = ns, .longest_hold_ns = ns});
+    }
+}
+
+static void count_waits(LockStats *stats, Analysis *analysis, const TraceThread *thread) {
+    const Selection *selection = &analysis->selection;
+    const Node *node = graph_node_at(graph_of(analysis), thread->index, selection->from_ns);
+    for (; node->kind != NODE_END && node->arrive_ns <= selection->to_ns; node++) {
+        int64_t ns = selection_overlap_ns(selection, node->arrive_ns, node->leave_ns);
+        if (node->blocked && node_is_lock(node))
+            count_use(stats, analysis->trace, node->object, node->site,
+                      (LockUse){.contended = 1, .wait_ns = ns, .longest_wait_ns = ns});
+    }
+}
+
+static int compare_objects(const void *a, const void *b) {
+    uint32_t first = (*(const LockStat *const *)a)->object;
+    uint32_t second = (*(const LockStat *const *)b)->object;
+    return (first > second) - (first < second);
+}
+
+static int compare_groups(const void *a, const void *b) {
+    const LockUse *first = &(*(const LockGroup *const *)a)->use;
+    const LockUse *second = &(*(const LockGroup *const *)b)->use;
+    if (first->wait_ns != second->wait_ns)
+        return first->wait_ns < second->wait_ns ? 1 : -1;
+    return (first->hold_ns < second->hold_ns) - (first->hold_ns > second->hold_ns);
+}
+
+static void sum_up_groups(LockStats *stats) {
+    for (guint i = 0; i < stats->locks->len; i++) {
+        const LockStat *lock = stats->locks->pdata[i];
+        LockGroup *group = lock->group;
+        use_add(&group->use, &lock->use);
+        if (!group->busiest || lock->use.hold_ns > group->busiest->use.hold_ns)
+            group->busiest = lock;
+    }
+    for (guint i = 0; i < stats->sites->len; i++) {
+        const LockSite *site = stats->sites->pdata[i];
+        LockGroup *group = site->group;
+        if (site->use.hold_ns > (group->top_holding ? group->top_holding->use.hold_ns : 0))
+            group->top_holding = site;
+        if (site->use.wait_ns > (group->top_waiting ? group->top_waiting->use.wait_ns : 0))
+            group->top_waiting = site;
+    }
+}
+
+static void *compute(Analysis *analysis) {
+    LockStats *stats = g_new(LockStats, 1);
+    *stats = (LockStats){g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(free_group),
+                         g_ptr_array_new_with_free_func(g_free),
+                         .groups_by_name = g_hash_table_new(g_str_hash, g_str_equal)};
+    const GPtrArray *threads = analysis->selection.threads;
+    for (guint i = 0; i < threads->len; i++) {
+        count_holds(stats, analysis, threads->pdata[i]);
+        count_waits(stats, analysis, threads->pdata[i]);
+    }
+    g_ptr_array_sort(stats->locks, compare_objects);
+    sum_up_groups(stats);
+    g_ptr_array_sort(stats->groups, compare_groups);
+    return stats;
+}
+
+static void free_stats(void *data) {
+    LockStats *stats = data;
+    g_ptr_array_unref(stats->locks);
+    g_ptr_array_unref(stats->groups);
+    g_ptr_array_unref(stats->sites);
+    idmap_clear(&stats->by_object);
+    g_hash_table_unref(stats->groups_by_name);
+    g_free(stats);
+}
+
+const LockStats *lock_stats_of(Analysis *analysis) {
+    static const SharedResult kind = {compute, free_stats};
+    return analysis_result(analysis, &kind);
+}

@@ -1,0 +1,88 @@
+#include "analysis/roles.h"
+
+#include "analysis/graph.h"
+#include "store/walker.h"
+
+gboolean has_own_name(const TraceThread *thread) {
+    /* The kernel's copy of a program's name is cut short. */
+    return *thread->record.name && !g_str_has_prefix(thread->process->name, thread->record.name);
+}
+
+static uint32_t first_site(Trace *trace, const TraceThread *thread) {
+    g_autoptr(Walker) walker = walker_new(trace, thread, LANE_PROGRAM, 0, INT64_MAX, OPS_ALL);
+    const Step *step = walker_next(walker);
+    return step ? step->site : 0;
+}
+
+static const char *keep(Roles *roles, char *text) {
+    const char *kept = g_string_chunk_insert_const(roles->texts, text);
+    g_free(text);
+    return kept;
+}
+
+static const char *thread_label(Roles *roles, const TraceThread *thread) {
+    if (has_own_name(thread))
+        return thread->record.name;
+    if (is_main_thread(thread) && *thread->process->name)
+        return thread->process->name;
+    return keep(roles, g_strdup_printf("thread %u (%s)", thread->id, thread->process->name));
+}
+
+static void label_roles(Roles *roles, const Trace *trace) {
+    g_autofree gboolean *names_differ = g_new0(gboolean, roles->roles->len);
+    for (guint i = 0; i < trace->threads->len; i++) {
+        const TraceThread *thread = trace->threads->pdata[i];
+        roles->thread_labels[i] = thread_label(roles, thread);
+        names_differ[roles->of_thread[i]] |=
+            strcmp(thread->record.name, role_of(roles, i)->first->record.name);
+    }
+    for (guint i = 0; i < roles->roles->len; i++) {
+        Role *role = &g_array_index(roles->roles, Role, i);
+        const TraceThread *first = role->first;
+        if (role->size == 1)
+            role->label = roles->thread_labels[first->index];
+        else if (has_own_name(first))
+            role->label =
+                keep(roles, g_strdup_printf("%u threads %s %s", role->size,
+                                            names_differ[i] ? "like" : "named", first->record.name));
+        else
+            role->label = keep(roles, g_strdup_printf("%u %s of %s", role->size,
+                                                      is_main_thread(first) ? "runs" : "threads",
+                                                      first->process->name));
+    }
+}
+
+static void *compute(Analysis *analysis) {
+    const Graph *graph = graph_of(analysis);
+    Roles *roles = g_new(Roles, 1);
+    *roles = (Roles){g_array_new(FALSE, FALSE, sizeof(Role)), g_new(uint32_t, graph->thread_count),
+                     g_new(const char *, graph->thread_count), g_string_chunk_new(1024)};
+    g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint32_t i = 0; i < graph->thread_count; i++) {
+        const TraceThread *thread = graph_thread(graph, i);
+        char *key = g_strdup_printf("%u %u %s", graph_first(graph, i)->site,
+                                    first_site(analysis->trace, thread), thread->process->name);
+        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
+        if (number == 0)
+            number = g_array_append_vals(roles->roles, &(Role){.first = thread}, 1)->len;
+        g_hash_table_insert(numbers, key, GUINT_TO_POINTER(number));
+        roles->of_thread[i] = number - 1;
+        g_array_index(roles->roles, Role, number - 1).size++;
+    }
+    label_roles(roles, analysis->trace);
+    return roles;
+}
+
+static void free_roles(void *data) {
+    Roles *roles = data;
+    g_array_unref(roles->roles);
+    g_free(roles->of_thread);
+    g_free((void *)roles->thread_labels);
+    g_string_chunk_free(roles->texts);
+    g_free(roles);
+}
+
+const Roles *roles_of(Analysis *analysis) {
+    static const SharedResult kind = {compute, free_roles};
+    return analysis_result(analysis, &kind);
+}

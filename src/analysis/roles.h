@@ -1,0 +1,37 @@
+/* Threads that do the same job, such as a pool's workers or the runs of a compiler, and what to call them.
+ *
+ * Threads have one role if they belong to the same program, were started from the same place, and begin by
+ * doing the same thing.
+ */
+#ifndef WEFT_ANALYSIS_ROLES_H
+#define WEFT_ANALYSIS_ROLES_H
+
+#include "analysis/analysis.h"
+
+typedef struct Role {
+    uint32_t size;
+    const TraceThread *first;
+    const char *label; /* "gzip", "decoder", "thread 4 (pigz)" or "8 threads of pigz" */
+} Role;
+
+typedef struct Roles {
+    GArray *roles;
+    uint32_t *of_thread;        /* by a thread's index */
+    const char **thread_labels; /* the same */
+    GStringChunk *texts;
+} Roles;
+
+const Roles *roles_of(Analysis *analysis);
+
+static inline const Role *role_of(const Roles *roles, uint32_t thread) {
+    return &g_array_index(roles->roles, Role, roles->of_thread[thread]);
+}
+
+static inline gboolean is_main_thread(const TraceThread *thread) {
+    return thread->record.tid == thread->process->pid;
+}
+
+/* Whether the program gave it a name, where it would have had the program's. */
+gboolean has_own_name(const TraceThread *thread);
+
+#endif

@@ -14,6 +14,7 @@ struct States {
     StateInterval interval;
     const StateInterval *unfinished; /* what states_sum has not used up */
 
+    bool ignores_sleeps;
     Walker *calls; /* made when the thread first blocks */
     int64_t sleep_start_ns;
     int64_t sleep_end_ns;
@@ -58,6 +59,10 @@ void states_free(States *states) {
     g_clear_pointer(&states->walker, walker_free);
     g_clear_pointer(&states->calls, walker_free);
     g_free(states);
+}
+
+void states_ignore_sleeps(States *states) {
+    states->ignores_sleeps = true;
 }
 
 /* Moves on to the next call that waits for nothing but time. */
@@ -169,7 +174,7 @@ const StateInterval *states_next(States *states) {
             break;
         if (!known || (interval->end_ns <= states->from_ns && interval->start_ns < states->from_ns))
             continue;
-        if (interval->state == STATE_BLOCKED)
+        if (interval->state == STATE_BLOCKED && !states->ignores_sleeps)
             interval->state = waiting_state(states, interval);
         return interval;
     }

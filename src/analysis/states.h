@@ -54,6 +54,10 @@ States *states_new(Trace *trace, const TraceThread *thread, int64_t from_ns, int
 void states_free(States *states);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(States, states_free)
 
+/* Gives STATE_BLOCKED for sleeps too, which spares reading the program's events. Call it before states_next.
+ */
+void states_ignore_sleeps(States *states);
+
 /* Null at the end. The interval lasts until the next call. */
 const StateInterval *states_next(States *states);
 

@@ -80,17 +80,20 @@ WIRE_INLINE uint32_t wire_site(uint32_t code) {
     X(JOIN, 1)          /* object: the thread */ \
     X(SPAWN, \
       1) /* object: the program, if one is named; detail: the ordinal; result: the child's pid, if known */ \
-    X(EXEC, 1)         /* object: the program */ \
-    X(WAIT_CHILD, 1)   /* detail: the pid asked for; sequence: the pid that changed; outcome: its status */ \
-    X(EXIT, 1)         /* detail: the status */ \
-    X(SLEEP, 1)        /* detail: the duration or absolute time in ns; extra: 1 + the clock, if absolute */ \
-    X(TIMER_SET, 1)    /* object: the timer; detail: ns to the first expiry; extra: the interval in ns */ \
+    X(EXEC, 1)       /* object: the program */ \
+    X(WAIT_CHILD, 1) /* detail: the pid asked for; sequence: the pid that changed; outcome: its status */ \
+    X(EXIT, 1)       /* detail: the status */ \
+    X(SLEEP, 1)      /* detail: the duration or absolute time in ns; extra: 1 + the clock, if absolute */ \
+    X(TIMER_SET, 1)  /* object: the timer; detail: ns to the first expiry, 0 to stop it, or negative if that \
+ has  passed; extra: the interval in ns */ \
     X(SIGNAL_WAIT, 1)  /* result: the signal, if known */ \
-    X(POLL, 1)         /* detail: descriptors; extra: the timeout in ns, or -1; outcome: a ready object */ \
-    X(OPEN, 1)         /* outcome: the file */ \
+    X(POLL, 1)         /* detail: descriptors, or 1 for an epoll set; extra: the timeout in ns, or -1; \
+ outcome: a ready object; sequence: what it is ready for (io.h) */ \
+    X(OPEN, 1)         /* outcome: the file, or the path that failed */ \
     X(CLOSE, 1)        /* object; extra: the descriptor */ \
-    X(READ, 1)         /* detail: bytes asked; extra: the descriptor; sequence: 1 + the position, if any */ \
-    X(WRITE, 1)        /* the same */ \
+    X(READ, 1)         /* detail: bytes asked; extra: the descriptor; sequence: 1 + the position, if any; \
+ outcome: see io.h */ \
+    X(WRITE, 1)        /* the same; on a queue, extra is the priority or type */ \
     X(SYNC, 1)         /* object; extra: the descriptor */ \
     X(SEEK, 1)         /* object; detail: the offset; extra: the descriptor */ \
     X(CONNECT, 1)      /* extra: the descriptor; outcome: the connected socket */ \

@@ -11,7 +11,9 @@
 
 enum {
     FEWEST_BUFFER_BYTES = 64 << 10,
-    MOST_BUFFER_BYTES = 1 << 30
+    MOST_BUFFER_BYTES = 1 << 30,
+    DEFAULT_SAMPLE_RATE = 199, /* out of step with the usual periods */
+    HIGHEST_SAMPLE_RATE = 10000
 };
 
 static char *output;
@@ -23,6 +25,8 @@ static gboolean calibrate;
 static char *budget;
 static char *buffers;
 static gboolean system_clock;
+static char *scheduler;
+static int sample_rate = DEFAULT_SAMPLE_RATE;
 
 static const GOptionEntry options[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
@@ -45,8 +49,25 @@ static const GOptionEntry options[] = {
      "The most memory for events on their way to the file (72M)", "SIZE"},
     {"system-clock", 0, 0, G_OPTION_ARG_NONE, &system_clock,
      "Read CLOCK_MONOTONIC in place of the CPU's counter", NULL},
+    {"scheduler", 0, 0, G_OPTION_ARG_FILENAME, &scheduler,
+     "Watch the scheduler at this level, not the best available: full, own, coarse or off", "LEVEL"},
+    {"sample-rate", 0, 0, G_OPTION_ARG_INT, &sample_rate,
+     "Stack samples in each second that a thread runs (199); 0 takes none", "HZ"},
     G_OPTION_ENTRY_NULL,
 };
+
+static gboolean read_scheduler_options(RecordingOptions *recording, GError **error) {
+    if (sample_rate < 0 || sample_rate > HIGHEST_SAMPLE_RATE)
+        return fail_usage(error, "--sample-rate takes from 0 to %d", HIGHEST_SAMPLE_RATE);
+    recording->sample_period_ns = sample_rate ? 1000000000 / sample_rate : 0;
+    recording->insist_on_scheduler = scheduler != NULL;
+    for (int access = SCHEDULER_FULL; access >= SCHEDULER_OFF; access--) {
+        recording->scheduler = (SchedulerAccess)access;
+        if (!scheduler || g_str_equal(scheduler, scheduler_access_name(recording->scheduler)))
+            return TRUE;
+    }
+    return fail_usage(error, "--scheduler takes full, own, coarse or off");
+}
 
 static gboolean read_options(char **args, RecordingOptions *recording, GError **error) {
     int64_t buffer_bytes = DEFAULT_BUFFER_BYTES;
@@ -72,7 +93,7 @@ static gboolean read_options(char **args, RecordingOptions *recording, GError **
                                     .buffer_bytes = (uint32_t)buffer_bytes,
                                     .function_depth = (uint32_t)depth,
                                     .functions = functions};
-    return TRUE;
+    return read_scheduler_options(recording, error);
 }
 
 /* Ends as the command did, so that whoever started Weft sees no difference. */

@@ -41,8 +41,23 @@ void collector_keep_budget(Collector *collector, double events_per_ns) {
     pool_settings(collector->pool)->keep_tallies = true;
 }
 
+void collector_watch_scheduler(Collector *collector, const KernelEvents *events, pid_t command) {
+    collector->tasks = tasks_new(collector->sink, &collector->last_ids, &collector->now);
+    collector->scheduler =
+        scheduler_new(events, collector->tasks, collector->catalog, collector->timebase.origin_ns);
+    scheduler_follow(collector->scheduler, command, collector->pool);
+}
+
+void collector_see_off(Collector *collector, pid_t pid) {
+    read_clock(collector, false);
+    scheduler_see_off(collector->scheduler, pid);
+}
+
 void collector_work(Collector *collector) {
-    pool_sleep(collector->pool, collector->next_checkpoint_ns - timebase_pair(&collector->timebase).ns);
+    int64_t due_ns = collector->next_checkpoint_ns;
+    if (collector->scheduler)
+        due_ns = MIN(due_ns, scheduler_due_ns(collector->scheduler));
+    pool_sleep(collector->pool, due_ns - timebase_pair(&collector->timebase).ns);
     read_clock(collector, false);
     int64_t now_ns = collector->now.ns;
     bool is_checkpoint = now_ns >= collector->next_checkpoint_ns;
@@ -51,6 +66,8 @@ void collector_work(Collector *collector) {
         traced_sweep(collector, false);
     pool_adapt(collector->pool, collector->held_chunks, now_ns);
     pool_beat(collector->pool);
+    if (collector->scheduler)
+        scheduler_work(collector->scheduler, is_checkpoint);
     if (!is_checkpoint)
         return;
     catalog_poll(collector->catalog);
@@ -65,6 +82,10 @@ uint32_t collector_finish(Collector *collector) {
     uint64_t lost = pool_lost(collector->pool);
     traced_drain_waiting(collector);
     traced_sweep(collector, true);
+    if (collector->scheduler) {
+        scheduler_finish(collector->scheduler);
+        tasks_finish(collector->tasks);
+    }
     if (lost > collector->lost_in_gaps)
         SINK_RECORD(sink, GAP,
                     &(Gap){.end_ticks = end_ns,
@@ -75,7 +96,7 @@ uint32_t collector_finish(Collector *collector) {
     catalog_finish(collector->catalog);
     sink_fact(sink, FACT_WHOLE_UNTIL, end_ns, NULL);
     traced_clear(collector);
-    uint32_t processes = collector->last_process_id;
+    uint32_t processes = collector->joined_processes;
     g_free(collector);
     return processes;
 }

@@ -2,6 +2,7 @@
 #ifndef WEFT_COLLECT_COLLECTOR_H
 #define WEFT_COLLECT_COLLECTOR_H
 
+#include "collect/kernel_events.h"
 #include "collect/pool.h"
 #include "collect/timebase.h"
 #include "model/sink.h"
@@ -12,6 +13,12 @@ Collector *collector_new(Pool *pool, Sink *sink, Timebase timebase);
 
 /* Holds each thread's regions, functions, notes and counters to this rate, by counting the busiest only. */
 void collector_keep_budget(Collector *collector, double events_per_ns);
+
+/* Records what the scheduler does to the command, which has just been started. `events` must outlast this. */
+void collector_watch_scheduler(Collector *collector, const KernelEvents *events, pid_t command);
+
+/* Takes a last look at a process that has ended, before it is reaped. */
+void collector_see_off(Collector *collector, pid_t pid);
 
 /* Sleeps until there is something to do, at most until the next checkpoint, and does it. */
 void collector_work(Collector *collector);

@@ -68,21 +68,38 @@ pid_t pids_translate(Pids *pids, uint32_t pid_namespace, pid_t pid) {
     return found ? (pid_t)found : -1;
 }
 
+pid_t pids_innermost(pid_t tid, uint32_t *pid_namespace) {
+    g_autofree char *name = g_strdup_printf("%d", tid);
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
+    g_autofree char *status = NULL;
+    *pid_namespace = namespace_of(name);
+    if (!g_file_get_contents(path, &status, NULL, NULL))
+        return -1;
+    g_autofree char *inner = status_field(status, "\nNSpid:");
+    return to_pid(inner) ?: -1;
+}
+
 bool pids_is_alive(pid_t pid) {
     return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
 }
 
+typedef struct Children {
+    GPtrArray *names;
+    pid_t except;
+} Children;
+
 static void add_if_running_child(const char *pid, const char *status, void *context) {
+    const Children *children = context;
     g_autofree char *parent = status_field(status, "\nPPid:");
     g_autofree char *state = status_field(status, "\nState:");
     g_autofree char *name = status_field(status, "Name:");
-    if (to_pid(parent) == getpid() && *state != 'Z')
-        g_ptr_array_add(context, g_strdup_printf("%s (%s)", name, pid));
+    if (to_pid(parent) == getpid() && *state != 'Z' && to_pid(pid) != children->except)
+        g_ptr_array_add(children->names, g_strdup_printf("%s (%s)", name, pid));
 }
 
-GStrv pids_running_children(void) {
+GStrv pids_running_children(pid_t except) {
     GPtrArray *children = g_ptr_array_new();
-    each_process(add_if_running_child, children);
+    each_process(add_if_running_child, &(Children){children, except});
     g_ptr_array_add(children, NULL);
     return (GStrv)g_ptr_array_free(children, FALSE);
 }

@@ -21,9 +21,12 @@ uint32_t pids_own_namespace(void);
 /* What this process calls a pid of another namespace, or -1 if there is no such process. */
 pid_t pids_translate(Pids *pids, uint32_t pid_namespace, pid_t pid);
 
+/* What a thread is called in its own namespace, and which that is; or -1 if there is no such thread. */
+pid_t pids_innermost(pid_t tid, uint32_t *pid_namespace);
+
 bool pids_is_alive(pid_t pid);
 
-/* "name (pid)" for each child of this process that has not exited. */
-GStrv pids_running_children(void);
+/* "name (pid)" for each child of this process that has not exited, other than `except`. */
+GStrv pids_running_children(pid_t except);
 
 #endif

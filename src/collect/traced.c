@@ -42,7 +42,7 @@ static TracedProcess *process_for(Collector *collector, const WireChunk *header)
         return process;
     process = g_new(TracedProcess, 1);
     *process = (TracedProcess){.wire_id = header->process,
-                               .record = {.id = ++collector->last_process_id,
+                               .record = {.id = ++collector->last_ids.process,
                                           .pid = header->pid,
                                           .pid_namespace = header->pid_namespace},
                                .visible_pid =
@@ -50,6 +50,7 @@ static TracedProcess *process_for(Collector *collector, const WireChunk *header)
                                .modules = g_ptr_array_new(),
                                .exit_ticks = -1,
                                .link = {.data = process}};
+    collector->joined_processes++;
     process->replaced = g_hash_table_lookup(collector->processes_by_pid, process);
     g_hash_table_add(collector->processes_by_pid, process);
     g_hash_table_insert(collector->processes, GUINT_TO_POINTER(process->wire_id), process);
@@ -111,7 +112,18 @@ static void stop_waiting(Collector *collector, TracedThread *thread) {
 
 void traced_record_thread(Collector *collector, TracedThread *thread) {
     thread->record.name = thread->name;
-    SINK_RECORD(collector->sink, THREAD, &thread->record);
+    if (thread->task)
+        task_describe(collector->tasks, thread->task, &thread->record);
+    else
+        SINK_RECORD(collector->sink, THREAD, &thread->record);
+}
+
+/* The kernel may have more to say of a task, which is closed once that is over too. */
+static void close_thread(Collector *collector, TracedThread *thread) {
+    if (thread->task)
+        task_release(thread->task);
+    else
+        collector->sink->close_thread(collector->sink, (uint32_t)thread->record.id);
 }
 
 static void forget_thread(Collector *collector, TracedThread *thread) {
@@ -148,7 +160,7 @@ static void end_process(Collector *collector, TracedProcess *process, ThreadEndi
             thread->record.end_ticks = end_ticks;
             traced_record_thread(collector, thread);
         }
-        collector->sink->close_thread(collector->sink, (uint32_t)thread->record.id);
+        close_thread(collector, thread);
         forget_thread(collector, thread);
     }
     if (g_hash_table_lookup(collector->processes_by_pid, process) == process)
@@ -173,17 +185,31 @@ static void end_replaced_process(Collector *collector, TracedThread *first) {
         first->record = caller->record;
         first->record.tid = tid;
         first->last_ticks = caller->last_ticks;
+        first->task = caller->task;
         first->continued = true;
         forget_thread(collector, caller);
     }
     end_process(collector, old, caller ? THREAD_ENDED_WITH_PROCESS : THREAD_VANISHED, ticks);
 }
 
+static void join_task(Collector *collector, TracedThread *thread, int64_t start_ticks) {
+    const Process *process = &thread->process->record;
+    scheduler_catch_up(collector->scheduler);
+    if (!thread->continued)
+        thread->task = scheduler_claim(collector->scheduler, &thread->record, process,
+                                       process->pid_namespace != collector->own_namespace);
+    if (thread->task)
+        task_join(collector->tasks, thread->task, process->id, start_ticks);
+}
+
 static void introduce(Collector *collector, TracedThread *thread) {
+    int64_t start_ticks = thread->record.start_ticks;
     if (thread->process->replaced)
         end_replaced_process(collector, thread);
+    if (collector->scheduler)
+        join_task(collector, thread, start_ticks);
     if (!thread->continued)
-        thread->record.id = ++collector->last_thread_id;
+        thread->record.id = thread->task ? thread->task->id : ++collector->last_ids.thread;
     thread->record.process = thread->process->record.id;
     g_hash_table_steal_extended(collector->early_names, GUINT_TO_POINTER(thread->wire_id), NULL,
                                 (void **)&thread->name);
@@ -226,7 +252,7 @@ static void sweep_live_process(Collector *collector, TracedProcess *process) {
         if (thread->forget_at_ns == 0) {
             thread->forget_at_ns = collector->now.ns + AFTERLIFE_NS;
         } else if (collector->now.ns >= thread->forget_at_ns) {
-            collector->sink->close_thread(collector->sink, (uint32_t)thread->record.id);
+            close_thread(collector, thread);
             forget_thread(collector, thread);
         }
     }
@@ -242,7 +268,7 @@ static bool is_alive(TracedProcess *process, Pids *pids) {
 void traced_sweep(Collector *collector, bool finally) {
     g_auto(Pids) pids = {0};
     collector->held_chunks = 0;
-    const int64_t last_id = collector->last_process_id;
+    const int64_t last_id = collector->last_ids.process;
     for (GList *link = collector->process_order.head; link;) {
         TracedProcess *process = link->data;
         if (process->record.id > last_id && !finally)

@@ -11,6 +11,7 @@
 
 #include "collect/catalog.h"
 #include "collect/collector.h"
+#include "collect/scheduler.h"
 #include "wire/control.h"
 
 enum {
@@ -59,6 +60,7 @@ struct TracedThread {
     TracedProcess *process;
     Thread record; /* its id is 0 until it is first drained; its name is `name` */
     char *name;
+    Task *task;     /* null where the kernel says nothing of it */
     bool continued; /* from the program that ran before an exec */
     Stream streams[STREAM_COUNT];
     ThreadBudget *budget;      /* null until it keeps tallies */
@@ -85,8 +87,10 @@ struct Collector {
     GHashTable *blind_spots;      /* those already recorded */
     GQueue process_order;
     GQueue waiting; /* threads with chunks that have not been looked at */
-    uint32_t last_thread_id;
-    uint32_t last_process_id;
+    TraceIds last_ids;
+    uint32_t joined_processes;
+    Tasks *tasks; /* null, as is the next, unless it watches the scheduler */
+    Scheduler *scheduler;
 
     ClockPair now;
     ClockPair last_pair;

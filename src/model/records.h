@@ -30,14 +30,16 @@ enum {
     N(id) N(pid) N(parent_pid) N(pid_namespace) T(name) T(executable) T(command) T(host) N(joining_ns)
 
 /* `creator` is a thread's object id, and `ordinal` counts that thread's children from 1. `end_ticks` means
- * something once `ending` is not THREAD_RUNNING. `cpu_ns` and `rank` are -1 where they are unknown. */
+ * something once `ending` is not THREAD_RUNNING. `cpu_ns` and `rank` are -1 where they are unknown.
+ * `affinity` lists the CPUs that it was last seen to be allowed, as in "0-3,8", or is empty. */
 #define THREAD_FIELDS(N, T) \
     N(id) \
     N(process) \
     N(tid) \
     T(name) \
     N(creator) \
-    N(ordinal) N(clock) N(start_ticks) N(end_ticks) N(ending) N(cpu_ns) N(policy) N(priority) N(rank)
+    N(ordinal) \
+    N(clock) N(start_ticks) N(end_ticks) N(ending) N(cpu_ns) N(policy) N(priority) N(rank) T(affinity)
 
 typedef enum ThreadEnding {
     THREAD_RUNNING,

@@ -24,7 +24,7 @@
 typedef enum SchedulerAccess {
     SCHEDULER_OFF,
     SCHEDULER_COARSE, /* SITE_USAGE and a thread's own priority, polled from /proc */
-    SCHEDULER_OWN,    /* the traced threads' switches, and samples; a wake-up only for a new thread */
+    SCHEDULER_OWN,    /* the traced threads' switches, and samples; a waker only for a new thread */
     SCHEDULER_FULL    /* also wake-ups, who woke and who preempted, and inherited priorities */
 } SchedulerAccess;
 

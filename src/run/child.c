@@ -109,11 +109,18 @@ gboolean child_start(Child *child, char *const *argv, char *const *environment, 
     return child->pid > 0;
 }
 
-void child_poll(Child *child) {
+/* A child that has ended, left unreaped; 0 if all are running, and -1 if there are none. */
+static pid_t find_ended(void) {
+    siginfo_t info = {0};
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 ? info.si_pid : -1;
+}
+
+void child_poll(Child *child, Collector *collector) {
     int status;
     pid_t pid;
-    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-        if (pid == child->pid && !child->ended) {
+    while ((pid = find_ended()) > 0) {
+        collector_see_off(collector, pid);
+        if (waitpid(pid, &status, WNOHANG) == child->pid && !child->ended) {
             running_child = 0;
             child->ended = true;
             child->wait_status = status;

@@ -4,7 +4,7 @@
 #ifndef WEFT_RUN_CHILD_H
 #define WEFT_RUN_CHILD_H
 
-#include "collect/pool.h"
+#include "collect/collector.h"
 
 #include <sys/types.h>
 
@@ -25,8 +25,8 @@ void child_take_signals(void);
  */
 gboolean child_start(Child *child, char *const *argv, char *const *environment, Pool *pool, GError **error);
 
-/* Reaps whatever has ended. */
-void child_poll(Child *child);
+/* Reaps whatever has ended, after `collector` has seen it off. */
+void child_poll(Child *child, Collector *collector);
 
 /* Whether a signal has asked Weft to stop since the child ended. */
 bool child_stop_requested(void);

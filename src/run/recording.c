@@ -22,6 +22,7 @@ typedef struct Recording {
     char program[PATH_MAX];
     char *library;
     ProgramCheck check;
+    KernelEvents *kernel_events;
     Handover *handover;
     Pool *pool;
     StoreWriter *writer;
@@ -34,6 +35,7 @@ static void recording_clear(Recording *recording) {
     child_restore_signals();
     g_clear_pointer(&recording->handover, handover_free);
     g_clear_pointer(&recording->pool, pool_free);
+    g_clear_pointer(&recording->kernel_events, kernel_events_free);
     g_free(recording->library);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recording, recording_clear)
@@ -45,6 +47,26 @@ static gboolean is_same_file(const char *first, const char *second) {
            a.st_ino == b.st_ino;
 }
 
+static gboolean open_kernel_events(Recording *recording, GError **error) {
+    const RecordingOptions *options = recording->options;
+    recording->kernel_events = kernel_events_open(options->scheduler, options->sample_period_ns);
+    if (options->insist_on_scheduler && recording->kernel_events->access < options->scheduler)
+        return fail(error, "--scheduler=%s is not available: %s", scheduler_access_name(options->scheduler),
+                    recording->kernel_events->why_no_more);
+    return TRUE;
+}
+
+/* As a shell would take it. */
+static char *command_line(char **words) {
+    GString *line = g_string_new(NULL);
+    for (; *words; words++) {
+        bool is_plain = **words && !strpbrk(*words, " \t\n\\\"'`$&|;<>()*?[]{}#~!");
+        g_autofree char *word = is_plain ? g_strdup(*words) : g_shell_quote(*words);
+        g_string_append_printf(line, "%s%s", line->len ? " " : "", word);
+    }
+    return g_string_free(line, FALSE);
+}
+
 /* Everything that can fail without harm comes before an existing file is replaced. */
 static gboolean prepare(Recording *recording, GError **error) {
     const RecordingOptions *options = recording->options;
@@ -52,7 +74,7 @@ static gboolean prepare(Recording *recording, GError **error) {
         return FALSE;
     if (options->output && is_same_file(options->output, recording->program))
         return fail_usage(error, "-o %s would replace the program that is to be traced", options->output);
-    if (!(recording->library = preload_path(error)) ||
+    if (!(recording->library = preload_path(error)) || !open_kernel_events(recording, error) ||
         !(recording->handover = handover_new(&options->functions, error)) ||
         !(recording->pool = pool_new(handover_name(recording->handover), options->buffer_bytes, error)))
         return FALSE;
@@ -92,7 +114,7 @@ static void start_trace(Recording *recording, int fd) {
     bool use_counter = !recording->options->system_clock && timebase_counter_is_stable();
     recording->writer = store_writer_new(fd);
     Sink *sink = recording->sink = store_writer_sink(recording->writer);
-    g_autofree char *command = g_strjoinv(" ", recording->options->command);
+    g_autofree char *command = command_line(recording->options->command);
     sink_fact(sink, FACT_COMMAND, 0, command);
     cpu_set_t cpus;
     sink_fact(sink, FACT_CPUS, sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE,
@@ -148,10 +170,11 @@ static void collect(Recording *recording) {
     /* libdw would fetch debug information over the network, and send the program's build ids there. */
     g_unsetenv("DEBUGINFOD_URLS");
     handover_start(recording->handover, pool_fd(recording->pool));
-    for (child_poll(child); !child->ended; child_poll(child))
+    collector_watch_scheduler(recording->collector, recording->kernel_events, child->pid);
+    for (child_poll(child, recording->collector); !child->ended; child_poll(child, recording->collector))
         collector_work(recording->collector);
     for (; recording->options->wait_for_descendants && child->descendants_left && !child_stop_requested();
-         child_poll(child))
+         child_poll(child, recording->collector))
         collector_work(recording->collector);
 }
 
@@ -161,7 +184,8 @@ static void finish_trace(Recording *recording, Recorded *recorded) {
         SINK_RECORD(sink, BLIND_SPOT,
                     &(BlindSpot){recording->program,
                                  "it ended without loading Weft's library, or could not map the buffers"});
-    recorded->left_running = recording->child.descendants_left ? pids_running_children() : NULL;
+    recorded->left_running =
+        recording->child.descendants_left ? pids_running_children(recording->kernel_events->keeper) : NULL;
     for (char **left = recorded->left_running; left && *left; left++)
         SINK_RECORD(sink, BLIND_SPOT, &(BlindSpot){*left, "it was still running when the recording ended"});
     recorded->wait_status = recording->child.wait_status;

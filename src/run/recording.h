@@ -3,6 +3,7 @@
 #define WEFT_RUN_RECORDING_H
 
 #include "collect/handover.h"
+#include "model/scheduler.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,6 +22,9 @@ typedef struct RecordingOptions {
     uint32_t buffer_bytes;
     uint32_t function_depth;
     FunctionFilter functions;
+    SchedulerAccess scheduler; /* the most to use */
+    bool insist_on_scheduler;  /* fail with any less */
+    int64_t sample_period_ns;  /* 0 for no samples */
 } RecordingOptions;
 
 typedef struct Recorded {

@@ -1,0 +1,149 @@
+#include "collect/machine.h"
+
+#include "collect/small_file.h"
+#include "model/cpu_list.h"
+#include "model/scheduler.h"
+
+#include <unistd.h>
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+
+typedef struct CpuTimes {
+    int64_t busy_ns;
+    int64_t stolen_ns;
+} CpuTimes;
+
+struct Machine {
+    Sink *sink;
+    cpu_set_t cpus;
+    CpuTimes at_start;
+    char *membership; /* the text of /proc/PID/cgroup */
+    char *limiter;    /* the folder of the cgroup with the tightest quota, or null */
+    int64_t quota_millicpus;
+    int64_t throttled_at_start_ns;
+};
+
+static CpuTimes read_cpu_times(const cpu_set_t *cpus) {
+    enum {
+        USER = 1,
+        NICE,
+        SYSTEM,
+        INTERRUPTS = 6,
+        SOFT_INTERRUPTS,
+        STOLEN
+    };
+    static const int busy_columns[] = {USER, NICE, SYSTEM, INTERRUPTS, SOFT_INTERRUPTS};
+    const int64_t tick_ns = 1000000000 / sysconf(_SC_CLK_TCK);
+    CpuTimes times = {0};
+    g_autofree char *text = NULL;
+    g_file_get_contents("/proc/stat", &text, NULL, NULL);
+    for (const char *line = text; line && (line = strstr(line, "\ncpu")); line++) {
+        int64_t cpu = number_after(line, "cpu", 0);
+        if (cpu < 0 || cpu >= CPU_SETSIZE || !CPU_ISSET(cpu, cpus))
+            continue;
+        for (size_t i = 0; i < G_N_ELEMENTS(busy_columns); i++)
+            times.busy_ns += number_after(line, "cpu", busy_columns[i]) * tick_ns;
+        times.stolen_ns += number_after(line, "cpu", STOLEN) * tick_ns;
+    }
+    return times;
+}
+
+/* The folder of the cgroup that controls CPU time, under version 1 if that has the controller. */
+static char *cgroup_folder(const char *membership) {
+    g_auto(GStrv) lines = g_strsplit(membership, "\n", -1);
+    char *folder = NULL;
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) parts = g_strsplit(*line, ":", 3);
+        if (g_strv_length(parts) != 3)
+            continue;
+        g_auto(GStrv) controllers = g_strsplit(parts[1], ",", -1);
+        if (g_strv_contains((const char *const *)controllers, "cpu")) {
+            g_free(folder);
+            return g_build_filename(CGROUP_ROOT, "cpu", parts[2], NULL);
+        }
+        if (!*parts[1] && !folder)
+            folder = g_build_filename(CGROUP_ROOT, parts[2], NULL);
+    }
+    return folder;
+}
+
+/* Returns 0 for no limit. */
+static int64_t read_quota_millicpus(const char *folder) {
+    SmallFile file;
+    bool is_version_2 = small_file_read(&file, "%s/cpu.max", folder);
+    if (!is_version_2)
+        small_file_read(&file, "%s/cpu.cfs_quota_us", folder);
+    int64_t quota_us = number_after(file.text, "", 0);
+    if (quota_us <= 0)
+        return 0;
+    if (!is_version_2)
+        small_file_read(&file, "%s/cpu.cfs_period_us", folder);
+    int64_t period_us = number_after(file.text, "", is_version_2);
+    return period_us > 0 ? MAX(quota_us * 1000 / period_us, 1) : 0;
+}
+
+static int64_t read_throttled_ns(const char *folder) {
+    SmallFile file;
+    small_file_read(&file, "%s/cpu.stat", folder);
+    return MAX(number_after(file.text, "throttled_usec", 0) * 1000,
+               number_after(file.text, "throttled_time", 0));
+}
+
+/* A container may show its own cgroup as the root, so folders that are missing are passed over. */
+static void find_limiter(Machine *machine) {
+    g_clear_pointer(&machine->limiter, g_free);
+    g_autofree char *folder = cgroup_folder(machine->membership);
+    for (; folder && strlen(folder) >= strlen(CGROUP_ROOT); *strrchr(folder, '/') = 0) {
+        int64_t quota = read_quota_millicpus(folder);
+        if (quota == 0 || (machine->limiter && quota >= machine->quota_millicpus))
+            continue;
+        g_free(machine->limiter);
+        machine->limiter = g_strdup(folder);
+        machine->quota_millicpus = quota;
+    }
+}
+
+void machine_follow(Machine *machine, pid_t pid) {
+    SmallFile membership;
+    if (!small_file_read(&membership, "/proc/%d/cgroup", pid) ||
+        g_strcmp0(membership.text, machine->membership) == 0)
+        return;
+    g_free(machine->membership);
+    machine->membership = g_strdup(membership.text);
+    g_autofree char *old_limiter = g_strdup(machine->limiter);
+    find_limiter(machine);
+    /* Under version 1, a process that has ended is shown in the root. */
+    if (!machine->limiter)
+        machine->limiter = g_steal_pointer(&old_limiter);
+    else if (g_strcmp0(old_limiter, machine->limiter) != 0)
+        machine->throttled_at_start_ns = read_throttled_ns(machine->limiter);
+}
+
+Machine *machine_new(Sink *sink) {
+    Machine *machine = g_new0(Machine, 1);
+    machine->sink = sink;
+    sched_getaffinity(0, sizeof machine->cpus, &machine->cpus);
+    g_autofree char *affinity = cpu_list_text(&machine->cpus);
+    sink_fact(sink, FACT_AFFINITY, CPU_COUNT(&machine->cpus), affinity);
+    machine->at_start = read_cpu_times(&machine->cpus);
+    machine_follow(machine, getpid());
+    return machine;
+}
+
+void machine_free(Machine *machine) {
+    g_free(machine->membership);
+    g_free(machine->limiter);
+    g_free(machine);
+}
+
+void machine_record(Machine *machine) {
+    CpuTimes times = read_cpu_times(&machine->cpus);
+    sink_fact(machine->sink, FACT_MACHINE_BUSY, times.busy_ns - machine->at_start.busy_ns, NULL);
+    sink_fact(machine->sink, FACT_STOLEN, times.stolen_ns - machine->at_start.stolen_ns, NULL);
+    if (!machine->limiter)
+        return;
+    sink_fact(machine->sink, FACT_QUOTA, machine->quota_millicpus, NULL);
+    int64_t throttled_ns = read_throttled_ns(machine->limiter) - machine->throttled_at_start_ns;
+    if (throttled_ns >= 0)
+        sink_fact(machine->sink, FACT_THROTTLED, throttled_ns, NULL);
+}

@@ -66,9 +66,11 @@ def test_a_stream_splits_and_joins_sends_and_what_is_left_is_unmatched(record, t
     assert (stray["only"], stray["bytes"]) == ("sent", 5)
 
 
-def test_reads_that_return_before_their_write_are_matched(record, traffic):
+def test_reads_that_return_before_their_write_are_matched_and_release_it(record, traffic):
     trace = record(traffic, "one_big_write")
     assert matched(trace, "count(*), sum(bytes), count(DISTINCT send_time)") == [(256, 1 << 20, 1)]
+    releaser = trace.value("SELECT released_by FROM waits WHERE kind = 'message' AND site LIKE 'put %'")
+    assert releaser == thread_named(trace, "reader")
 
 
 @pytest.mark.parametrize("scenario", ["unseen_writer", "unseen_reader", "dropped_datagram"])
@@ -116,8 +118,10 @@ def test_a_window_or_a_choice_of_threads_keeps_the_matches_of_the_whole(record, 
     assert matched(trace, columns, "--threads", thread_named(trace, "server")) == whole
 
 
-def test_a_poll_names_what_was_ready(record, traffic):
+def test_reads_polls_and_the_end_of_a_stream_are_blamed_on_the_writer(record, traffic):
     trace = record(traffic, "waiters")
+    waits = trace.tuples("SELECT released_by FROM waits WHERE kind IN ('message', 'poll') AND thread = 1")
+    assert waits and set(waits) == {(thread_named(trace, "writer"),)}
     pipe = trace.value("SELECT DISTINCT channel FROM messages")
     assert trace.tuples("SELECT DISTINCT object FROM waits WHERE kind = 'poll'") == [(pipe,)]
 

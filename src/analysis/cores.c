@@ -31,16 +31,11 @@ typedef struct Accounts {
     double lost_ns[USE_COUNT]; /* of idle cores */
 } Accounts;
 
-#define X(NAME, key, text) {key, text},
-static const char *const use_names[][2] = {CORE_USES(X)};
-#undef X
-
-const char *core_use_key(CoreUse use) {
-    return use_names[use][0];
-}
-
 const char *core_use_text(CoreUse use) {
-    return use_names[use][1];
+#define X(NAME, text) text,
+    static const char *const texts[] = {CORE_USES(X)};
+#undef X
+    return texts[use];
 }
 
 double late_wake_share(const Graph *graph, const Node *node) {
@@ -74,7 +69,7 @@ static double work_within(const Accounts *accounts, const Node *node) {
 
 static void add_lock_cost(Cores *cores, const Node *node, double ns) {
     if (node_is_lock(node) && ns >= 1)
-        *idmap_at(&cores->lock_costs, node->object) += (uint64_t)MIN(ns, (double)MAX_TICKS);
+        *idmap_at(&cores->lock_costs, node->object) += (uint64_t)whole_ns(ns);
 }
 
 static void count_own_time(Accounts *accounts, const Node *node) {

@@ -4,22 +4,22 @@
 
 #include "analysis/graph.h"
 
-/* X(NAME, key, in words) */
+/* X(NAME, in words) */
 #define CORE_USES(X) \
-    X(WORK, "useful", "useful work") \
-    X(SERIAL, "serial", "serial code") \
-    X(IMBALANCE, "imbalance", "imbalance") \
-    X(LOCKS, "locks", "locks") \
-    X(COMMUNICATION, "communication", "communication") \
-    X(IO, "io", "I/O") \
-    X(CPU, "cpu_wait", "waiting for a CPU") \
-    X(WEFT, "weft", "Weft itself") \
-    X(UNSEEN, "unseen", "unseen waits") \
-    X(UNUSED, "unused", "too few threads") \
-    X(IDLE, "idle", "idle")
+    X(WORK, "useful work") \
+    X(SERIAL, "serial code") \
+    X(IMBALANCE, "imbalance") \
+    X(LOCKS, "locks") \
+    X(COMMUNICATION, "communication") \
+    X(IO, "I/O") \
+    X(CPU, "waiting for a CPU") \
+    X(WEFT, "Weft itself") \
+    X(UNSEEN, "unseen waits") \
+    X(UNUSED, "too few threads") \
+    X(IDLE, "idle")
 
 typedef enum CoreUse {
-#define X(NAME, key, text) USE_##NAME,
+#define X(NAME, text) USE_##NAME,
     CORE_USES(X)
 #undef X
     USE_COUNT
@@ -48,7 +48,6 @@ typedef struct Cores {
 
 const Cores *cores_of(Analysis *analysis);
 
-const char *core_use_key(CoreUse use);
 const char *core_use_text(CoreUse use);
 
 /* "3.1 of 8 cores did useful work; lost to locks 44%, serial code 12%; idle 3%" */
@@ -59,6 +58,11 @@ static inline Selection bounded_selection(const Analysis *analysis) {
     Selection selection = analysis->selection;
     selection.to_ns = selection.from_ns + analysis_duration_ns(analysis);
     return selection;
+}
+
+/* Sums of damaged times may be out of range. */
+static inline int64_t whole_ns(double ns) {
+    return ns > 0 ? (int64_t)MIN(ns + 0.5, (double)MAX_TICKS) : 0;
 }
 
 /* The share of the time between a wait's cause and its end that is too long for a wake-up, and so was spent

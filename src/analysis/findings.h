@@ -28,4 +28,7 @@ typedef struct Finding {
 FINDERS(X)
 #undef X
 
+/* Of Finding, the costliest first. It lasts as long as the Analysis. */
+const GArray *findings_of(Analysis *analysis);
+
 #endif

@@ -1,13 +1,106 @@
+/* The analysis runs on a thread of its own and hands over each line as it has it. When its time is up the
+ * command ends without it, so a large trace never keeps the user waiting. */
 #include "cli/record_summary.h"
 
+#include "analysis/cores.h"
+#include "analysis/findings.h"
+#include "analysis/trust.h"
 #include "cli/command.h"
 #include "model/units.h"
+#include "render/terminal.h"
+
+enum {
+    MOST_FINDINGS = 3,
+    MOST_BLIND_SPOTS = 3,
+    /* A little under a second, or a tenth of a longer run. */
+    LEAST_PATIENCE_US = 800000,
+    RUNS_PER_PATIENCE = 12
+};
+
+typedef struct Summary {
+    Trace *trace;
+    char *path;         /* as a shell takes it */
+    GAsyncQueue *lines; /* an empty one comes last */
+} Summary;
+
+static G_GNUC_PRINTF(2, 3) void add_line(Summary *summary, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    g_async_queue_push(summary->lines, g_strdup_vprintf(format, args));
+    va_end(args);
+}
+
+static void add_blind_spots(Summary *summary) {
+    const GArray *spots = summary->trace->blind_spots;
+    for (guint i = 0; i < MIN(spots->len, MOST_BLIND_SPOTS); i++) {
+        const BlindSpot *spot = &g_array_index(spots, BlindSpot, i);
+        add_line(summary, "weft: not traced: %s: %s", spot->what, spot->why);
+    }
+    if (spots->len > MOST_BLIND_SPOTS)
+        add_line(summary, "weft: and %u more; see weft report %s trust", spots->len - MOST_BLIND_SPOTS,
+                 summary->path);
+}
+
+static void add_findings(Summary *summary, const GArray *findings) {
+    if (findings->len == 0)
+        add_line(summary, "weft: nothing to fix");
+    for (guint i = 0; i < MIN(findings->len, MOST_FINDINGS); i++) {
+        const Finding *finding = &g_array_index(findings, Finding, i);
+        add_line(summary, "  %u. %s", i + 1, finding->evidence);
+        add_line(summary, "     %s", finding->remedy);
+        add_line(summary, "     weft report %s %s", summary->path, finding->section);
+    }
+}
+
+static void *analyse(void *data) {
+    Summary *summary = data;
+    g_autoptr(Analysis) analysis = analysis_new(summary->trace, trace_whole(summary->trace));
+    add_line(summary, "weft: trust %s", trust_of(analysis)->headline);
+    add_blind_spots(summary);
+    g_autofree char *cores = cores_sentence(cores_of(analysis));
+    add_line(summary, "weft: %s", cores);
+    add_findings(summary, findings_of(analysis));
+    g_async_queue_push(summary->lines, g_strdup(""));
+    return NULL;
+}
+
+/* False if the time ran out first. */
+static gboolean print_lines(Summary *summary, int64_t deadline_us) {
+    for (;;) {
+        int64_t left_us = MAX(deadline_us - g_get_monotonic_time(), 0);
+        g_autofree char *line = g_async_queue_timeout_pop(summary->lines, (guint64)left_us);
+        if (!line || !*line)
+            return line != NULL;
+        g_autoptr(GString) safe = g_string_new(NULL);
+        terminal_append(safe, line);
+        fprintf(stderr, "%s\n", safe->str);
+    }
+}
+
+static char *quoted_for_shell(const char *path) {
+    const char *plain = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "+-./_";
+    return path[strspn(path, plain)] ? g_shell_quote(path) : g_strdup(path);
+}
 
 void record_summary(const char *path) {
-    g_autoptr(Trace) trace = trace_open(path, NULL);
+    int64_t start_us = g_get_monotonic_time();
+    /* An analysis that ran out of time goes on using it until the process ends. */
+    static Summary summary;
+    Trace *trace = trace_open(path, NULL);
     if (!trace)
         return;
     say("%s, %u thread%s, %s events, %s -> %s", duration_text(trace->end_ns).text, trace->threads->len,
         plural(trace->threads->len), rounded_count_text((int64_t)trace->events).text,
         bytes_text((int64_t)trace->file_size).text, path);
+    summary = (Summary){trace, quoted_for_shell(path), g_async_queue_new_full(g_free)};
+    int64_t patience_us = MAX(LEAST_PATIENCE_US, trace->end_ns / 1000 / RUNS_PER_PATIENCE);
+    GThread *thread = g_thread_try_new("summary", analyse, &summary, NULL);
+    if (!thread || !print_lines(&summary, start_us + patience_us)) {
+        say("the diagnosis takes longer; see weft report %s", summary.path);
+        return;
+    }
+    g_thread_join(thread);
+    g_async_queue_unref(summary.lines);
+    g_free(summary.path);
+    trace_close(trace);
 }

@@ -1,0 +1,150 @@
+/* Gathers and ranks the findings: the table `findings`, and the report's section of that name. */
+#include "analysis/findings.h"
+
+#include "analysis/cores.h"
+#include "analysis/roles.h"
+#include "analysis/sections.h"
+#include "analysis/sources.h"
+#include "model/units.h"
+
+enum {
+    THREADS_IN_TEXT = 8
+};
+
+static void clear_finding(void *data) {
+    Finding *finding = data;
+    g_free(finding->subject);
+    g_free(finding->evidence);
+    g_free(finding->remedy);
+}
+
+static int compare_costliest_first(const void *a, const void *b) {
+    int64_t first = ((const Finding *)a)->cost_ns;
+    int64_t second = ((const Finding *)b)->cost_ns;
+    return (first < second) - (first > second);
+}
+
+/* The wait graph's findings leave out all waiting for a CPU, so they do not overlap the scheduler's. A
+ * priority inversion, though, is the better account of the same waits for a lock. */
+static gboolean is_explained_by_another(const GArray *findings, const Finding *finding) {
+    for (guint i = 0; strcmp(finding->kind, "lock-contention") == 0 && i < findings->len; i++) {
+        const Finding *other = &g_array_index(findings, Finding, i);
+        if (strcmp(other->kind, "priority-inversion") == 0 && strcmp(other->subject, finding->subject) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void *compute(Analysis *analysis) {
+    GArray *findings = g_array_new(FALSE, FALSE, sizeof(Finding));
+    g_array_set_clear_func(findings, clear_finding);
+#define X(name) name##_findings,
+    void (*const finders[])(Analysis *, GArray *) = {FINDERS(X)};
+#undef X
+    for (size_t i = 0; i < G_N_ELEMENTS(finders); i++) {
+        if (finders[i])
+            finders[i](analysis, findings);
+    }
+    for (guint i = findings->len; i-- > 0;) {
+        if (is_explained_by_another(findings, &g_array_index(findings, Finding, i)))
+            g_array_remove_index(findings, i);
+    }
+    g_array_sort(findings, compare_costliest_first);
+    return findings;
+}
+
+const GArray *findings_of(Analysis *analysis) {
+    static const SharedResult kind = {compute, (GDestroyNotify)g_array_unref};
+    return analysis_result(analysis, &kind);
+}
+
+static const Column columns[] = {
+    {"position", UNIT_ID},  {"kind", UNIT_TEXT},     {"subject", UNIT_TEXT}, {"cost", UNIT_DURATION},
+    {"text", UNIT_TEXT},    {"evidence", UNIT_TEXT}, {"remedy", UNIT_TEXT},  {"predicted", UNIT_DURATION},
+    {"section", UNIT_TEXT}, {"from", UNIT_TIME},     {"to", UNIT_TIME},
+};
+
+static Table *finding_table(const GArray *findings) {
+    Table *table = TABLE_NEW(columns);
+    for (guint i = 0; i < findings->len; i++) {
+        const Finding *finding = &g_array_index(findings, Finding, i);
+        g_autofree char *text = g_strjoin(" ", finding->evidence, finding->remedy, NULL);
+        TABLE_ADD(table, integer_value(i + 1), text_value(finding->kind), text_value(finding->subject),
+                  integer_value(finding->cost_ns), text_value(text), text_value(finding->evidence),
+                  text_value(finding->remedy), integer_if(finding->predicted_ns > 0, finding->predicted_ns),
+                  text_value(finding->section), integer_value(finding->from_ns),
+                  integer_value(finding->to_ns));
+    }
+    return table;
+}
+
+static Rows *open_findings(Analysis *analysis, const Selection *selection) {
+    (void)selection;
+    return rows_of_table(finding_table(findings_of(analysis)), TRUE);
+}
+
+const Source findings_source = {"findings", columns, G_N_ELEMENTS(columns), NULL, NULL, open_findings};
+
+static Table *use_table(const Cores *cores) {
+    static const Column use_columns[] = {{"time", UNIT_DURATION}, {"share", UNIT_SHARE}, {"use", UNIT_TEXT}};
+    Table *table = TABLE_NEW(use_columns);
+    for (CoreUse use = 0; use < USE_COUNT; use++) {
+        if (cores->ns[use] >= 1 || use == USE_WORK)
+            TABLE_ADD(table, integer_value(whole_ns(cores->ns[use])),
+                      real_value(cores->ns[use] / MAX(cores->available_ns, 1)),
+                      text_value(core_use_text(use)));
+    }
+    return table;
+}
+
+/* X(NAME, column) for the uses that a thread's own time can have. */
+#define OWN_USES(X) \
+    X(WORK, "useful") \
+    X(LOCKS, "locks") \
+    X(IMBALANCE, "imbalance") X(COMMUNICATION, "communication") X(IO, "io") X(CPU, "cpu_wait") \
+        X(WEFT, "weft") X(UNSEEN, "unseen") X(IDLE, "idle")
+
+static Table *thread_table(Analysis *analysis, const Cores *cores) {
+#define X(NAME, column) {column, UNIT_SHARE},
+    static const Column thread_columns[] = {
+        {"id", UNIT_ID}, {"work", UNIT_DURATION}, {"life", UNIT_DURATION}, OWN_USES(X){"thread", UNIT_TEXT}};
+#undef X
+    Table *table = TABLE_NEW(thread_columns);
+    for (guint i = 0; i < analysis->selection.threads->len; i++) {
+        const TraceThread *thread = analysis->selection.threads->pdata[i];
+        const double *ns = cores->threads[thread->index].own_ns;
+        double life_ns = 0;
+        for (CoreUse use = 0; use < USE_COUNT; use++)
+            life_ns += ns[use];
+        if (life_ns == 0)
+            continue;
+#define X(NAME, column) real_value(ns[USE_##NAME] / life_ns),
+        TABLE_ADD(table, integer_value(thread->id), integer_value(whole_ns(ns[USE_WORK])),
+                  integer_value(whole_ns(life_ns)),
+                  OWN_USES(X) text_value(roles_of(analysis)->thread_labels[thread->index]));
+#undef X
+    }
+    table_sort_descending(table, 1);
+    return table;
+}
+
+void findings_section(Analysis *analysis, Report *report) {
+    const GArray *findings = findings_of(analysis);
+    const Cores *cores = cores_of(analysis);
+    g_autofree char *verdict = cores_sentence(cores);
+    report_line(report, "%s.", verdict);
+    report_value(report, "verdict", text_value(verdict));
+    report_value(report, "core_count", integer_value(cores->count));
+    if (findings->len == 0)
+        report_line(report, "There is nothing to fix.");
+    for (guint i = 0; i < findings->len; i++) {
+        const Finding *finding = &g_array_index(findings, Finding, i);
+        report_line(report, "%u. %s, which costs about %s (see section %s): %s", i + 1, finding->kind,
+                    duration_text(finding->cost_ns).text, finding->section, finding->evidence);
+        report_line(report, "   %s", finding->remedy);
+    }
+    report_table(report, "findings", "", finding_table(findings), 0);
+    report_table(report, "cores", "Where the cores went:", use_table(cores), USE_COUNT);
+    report_table(report, "threads", "Each thread's own time:", thread_table(analysis, cores),
+                 THREADS_IN_TEXT);
+}

@@ -1,0 +1,130 @@
+/* weft view */
+#include "cli/command.h"
+#include "cli/deadlines.h"
+#include "model/error.h"
+#include "serve/server.h"
+
+#include <glib/gstdio.h>
+#include <signal.h>
+
+static char *port_text;
+static char *address;
+static gboolean stays_closed;
+
+static const GOptionEntry options[] = {
+    {"port", 0, 0, G_OPTION_ARG_FILENAME, &port_text, "Listen on this port, and not on any free one", "N"},
+    {"listen", 0, 0, G_OPTION_ARG_FILENAME, &address,
+     "Serve other machines too, at this address of this one; 0.0.0.0 is all of them", "ADDRESS"},
+    {"no-open", 0, 0, G_OPTION_ARG_NONE, &stays_closed, "Only print the URL, and open no browser", NULL},
+    DEADLINE_OPTION,
+    G_OPTION_ENTRY_NULL,
+};
+
+static void restore_signals(G_GNUC_UNUSED void *unused) {
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPIPE, SIG_DFL);
+    /* Ctrl-C must not reach the browser. */
+    setsid();
+}
+
+/* Every user can read a command line, so the browser gets a private file that leads on to the URL. Returns
+ * the file's name, or null. */
+static char *write_signpost(const char *url, GError **error) {
+    g_autofree char *path = NULL;
+    int fd = g_file_open_tmp("weft-view-XXXXXX.html", &path, error);
+    if (fd < 0)
+        return NULL;
+    g_autofree char *page = g_markup_printf_escaped(
+        "<!doctype html><meta http-equiv=\"refresh\" content=\"0;url=%s\"><a href=\"%s\">Open Weft</a>\n",
+        url, url);
+    dprintf(fd, "%s", page);
+    close(fd);
+    return g_steal_pointer(&path);
+}
+
+/* Returns a file to remove at the end, or null. */
+static char *open_browser(const char *url) {
+    const char *browser = g_getenv("BROWSER");
+    if (!browser && !g_getenv("DISPLAY") && !g_getenv("WAYLAND_DISPLAY"))
+        return NULL;
+    g_autoptr(GError) error = NULL;
+    char *signpost = write_signpost(url, &error);
+    char *argv[] = {browser && g_file_test(browser, G_FILE_TEST_IS_EXECUTABLE) ? (char *)browser : "xdg-open",
+                    signpost, NULL};
+    if (!signpost ||
+        !g_spawn_async(NULL, argv, NULL,
+                       G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
+                       restore_signals, NULL, NULL, &error))
+        say("cannot open a browser (%s); open the URL yourself", error->message);
+    return signpost;
+}
+
+static void explain(const Server *server, const char *path) {
+    int port = server_port(server);
+    if (address)
+        say("whoever has this URL can read the trace, and the traffic is not encrypted");
+    else if (g_getenv("SSH_CONNECTION"))
+        say("to open it on your own machine, first run there: ssh -N -L %d:127.0.0.1:%d %s@%s", port, port,
+            g_get_user_name(), g_get_host_name());
+    say("serving %s; Ctrl-C ends it", path);
+}
+
+static void serve_until_told(const Server *server, const char *path, const sigset_t *endings) {
+    puts(server_url(server));
+    fflush(stdout);
+    explain(server, path);
+    g_autofree char *signpost =
+        stays_closed || g_getenv("SSH_CONNECTION") ? NULL : open_browser(server_url(server));
+    int ending;
+    sigwait(endings, &ending);
+    if (signpost)
+        g_unlink(signpost);
+}
+
+/* Threads inherit the mask, so only sigwait sees these. */
+static sigset_t block_endings(void) {
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&endings, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    return endings;
+}
+
+static int run(G_GNUC_UNUSED Analysis *analysis, char **args, GError **error) {
+    guint64 port = 0;
+    if (!args[0] || args[1])
+        return fail_usage(error, "name one trace: weft view TRACE");
+    if (port_text && !g_ascii_string_to_unsigned(port_text, 10, 0, G_MAXUINT16, &port, NULL))
+        return fail_usage(error, "--port takes a number up to 65535, and not '%s'", port_text);
+    g_autoptr(Trace) trace = trace_open(args[0], error);
+    if (!trace)
+        return 0;
+    sigset_t endings = block_endings();
+    g_autoptr(Api) api = api_new(trace, deadlines_apply, error);
+    const Server *server = api ? server_start(api, address, (int)port, error) : NULL;
+    if (!server)
+        return 0;
+    serve_until_told(server, args[0], &endings);
+    /* An analysis cannot be stopped, and nothing is left to save, so the other threads are not waited for. */
+    exit(0);
+}
+
+const Command view_command = {
+    .name = "view",
+    .arguments = "TRACE",
+    .purpose = "Explore a trace in the browser",
+    .details = "It prints the URL, which holds a secret token, and serves until Ctrl-C.\n\n"
+               "Examples:\n"
+               "  weft view app.weft\n"
+               "  weft view app.weft --port 8080 --no-open\n"
+               "  weft view app.weft --listen 0.0.0.0\n",
+    .options = options,
+    .run = run,
+};

@@ -1,0 +1,198 @@
+/* The answers that need the wait graph or the tasks: `overlays` and `wait`. */
+#include "analysis/critical_path.h"
+#include "analysis/jobs.h"
+#include "analysis/priorities.h"
+#include "model/error.h"
+#include "serve/answers.h"
+#include "store/names.h"
+
+enum {
+    MOST_ARROWS = 3000,
+    FEWEST_PIXELS_BETWEEN_ARROWS = 4 /* that end on one thread */
+};
+
+static const char *object_of(const Graph *graph, const Node *node) {
+    return node->object ? trace_object_name(graph->trace, node->object) : NULL;
+}
+
+static bool has_arrow(const Graph *graph, const Node *node, const Question *question) {
+    const Node *cause = graph_cause(graph, node);
+    return cause && cause->thread != node->thread && cause->leave_ns <= question->to &&
+           (node->blocked || node->kind == NODE_MESSAGE || node->kind == NODE_START) &&
+           (selection_has_thread(&question->selection, graph_thread(graph, node->thread)->id) ||
+            selection_has_thread(&question->selection, graph_thread(graph, cause->thread)->id));
+}
+
+static void write_arrow(Reply *reply, const Graph *graph, const Node *node) {
+    const Node *cause = graph_cause(graph, node);
+    reply_object(reply, NULL);
+    reply_text(reply, "kind", node->kind == NODE_MESSAGE ? "message" : "wake");
+    reply_integer(reply, "fromThread", graph_thread(graph, cause->thread)->id);
+    reply_integer(reply, "fromTime", cause->leave_ns);
+    reply_integer(reply, "toThread", graph_thread(graph, node->thread)->id);
+    reply_integer(reply, "toTime", node->leave_ns);
+    reply_text(reply, "label", object_of(graph, node) ?: node_kind_name(node->kind));
+    reply_end_object(reply);
+}
+
+/* Adds the nodes at which a thread's arrows end, at least `spacing_ns` apart. One may end after the window.
+ */
+static void find_arrows(GPtrArray *found, const Graph *graph, uint32_t thread, const Question *question,
+                        int64_t spacing_ns) {
+    const Node *node = graph_node_at(graph, thread, question->from);
+    while (node != graph_last(graph, thread) && node_work_start_ns(node) <= question->to) {
+        if (has_arrow(graph, node, question)) {
+            g_ptr_array_add(found, (void *)node);
+            node = MAX(node + 1, graph_node_at(graph, thread, node->leave_ns + spacing_ns));
+        } else {
+            node++;
+        }
+    }
+}
+
+static void write_arrows(Reply *reply, const Graph *graph, const Question *question) {
+    int64_t spacing_ns =
+        MIN(question_pixel_ns(question), graph->trace->end_ns / FEWEST_PIXELS_BETWEEN_ARROWS) *
+        FEWEST_PIXELS_BETWEEN_ARROWS;
+    g_autoptr(GPtrArray) found = g_ptr_array_new();
+    for (uint32_t thread = 0; thread < graph->thread_count; thread++)
+        find_arrows(found, graph, thread, question, spacing_ns);
+    reply_list(reply, "arrows");
+    for (guint i = 0; i < found->len; i += found->len / MOST_ARROWS + 1)
+        write_arrow(reply, graph, found->pdata[i]);
+    reply_end_list(reply);
+}
+
+/* Of the stretches narrower than a pixel, it keeps one for each pixel. */
+static void write_path(Reply *reply, Analysis *analysis, const Question *question) {
+    const GArray *stretches = critical_path_of(analysis)->stretches;
+    int64_t pixel_ns = question_pixel_ns(question), next_ns = question->from;
+    reply_list(reply, "path");
+    for (guint i = 0; i < stretches->len; i++) {
+        const PathStretch *stretch = &g_array_index(stretches, PathStretch, i);
+        if (stretch->start_ns > question->to)
+            break;
+        if (stretch->end_ns < next_ns)
+            continue;
+        tuple_integer(reply, ((const TraceThread *)analysis->trace->threads->pdata[stretch->thread])->id);
+        tuple_integer(reply, stretch->start_ns);
+        tuple_integer(reply, stretch->end_ns);
+        tuple_end(reply);
+        next_ns = stretch->end_ns + pixel_ns;
+    }
+    reply_end_list(reply);
+}
+
+typedef struct Miss {
+    const Task *task;
+    int64_t start_ns;
+    int64_t deadline_ns;
+    int64_t end_ns;
+} Miss;
+
+static void *find_misses(Analysis *analysis) {
+    GArray *misses = g_array_new(FALSE, FALSE, sizeof(Miss));
+    const GArray *tasks = tasks_of(analysis);
+    for (guint i = 0; i < tasks->len; i++) {
+        const Task *task = &g_array_index(tasks, Task, i);
+        g_autoptr(Jobs) jobs = jobs_new(analysis, task);
+        for (const Job *job; (job = jobs_next(jobs));) {
+            if (job->missed)
+                g_array_append_vals(misses, &(Miss){task, job->released_ns, job->deadline_ns, job->finish_ns},
+                                    1);
+        }
+    }
+    return misses;
+}
+
+static void write_misses(Reply *reply, Analysis *analysis, const Question *question) {
+    static const SharedResult all_misses = {find_misses, (GDestroyNotify)g_array_unref};
+    const GArray *misses = analysis_result(analysis, &all_misses);
+    const Miss *last = NULL;
+    reply_list(reply, "misses");
+    for (guint i = 0; i < misses->len; i++) {
+        const Miss *miss = &g_array_index(misses, Miss, i);
+        if (miss->start_ns > question->to || miss->end_ns < question->from ||
+            (last && last->task == miss->task && miss->end_ns - last->end_ns < question_pixel_ns(question)) ||
+            !selection_has_thread(&question->selection, miss->task->thread->id))
+            continue;
+        last = miss;
+        reply_object(reply, NULL);
+        reply_integer(reply, "thread", miss->task->thread->id);
+        reply_integer(reply, "start", miss->start_ns);
+        reply_integer(reply, "deadline", miss->deadline_ns);
+        reply_integer(reply, "end", miss->end_ns);
+        reply_text(reply, "name", miss->task->name);
+        reply_end_object(reply);
+    }
+    reply_end_list(reply);
+}
+
+static void write_priority(Reply *reply, const TraceThread *thread, int64_t time_ns, Priority priority) {
+    reply_object(reply, NULL);
+    reply_integer(reply, "thread", thread->id);
+    reply_integer(reply, "time", time_ns);
+    reply_text(reply, "text", priority_text(priority).text);
+    reply_flag(reply, "inherited", priority.inherited);
+    reply_end_object(reply);
+}
+
+/* A change is written unless the next comes before the window or within the pixel of the last one written. */
+static void write_priorities(Reply *reply, Analysis *analysis, const TraceThread *thread,
+                             const Question *question) {
+    g_autoptr(Priorities) priorities = priorities_new(analysis, thread);
+    int64_t time_ns, next_ns, free_ns = question->from;
+    Priority priority, next;
+    for (bool has_one = priorities_next(priorities, &time_ns, &priority);
+         has_one && time_ns <= question->to;) {
+        has_one = priorities_next(priorities, &next_ns, &next);
+        if (!has_one || next_ns > free_ns) {
+            write_priority(reply, thread, time_ns, priority);
+            free_ns = MAX(time_ns, question->from) + question_pixel_ns(question);
+        }
+        if (has_one) {
+            time_ns = next_ns;
+            priority = next;
+        }
+    }
+}
+
+gboolean answer_overlays(Desk *desk, const Question *question, Reply *reply, GError **error) {
+    const GPtrArray *threads = question->selection.threads;
+    if (threads->len > MOST_ROWS_DRAWN)
+        return fail(error, "overlays are for at most %d threads; list them in threads", MOST_ROWS_DRAWN);
+    write_arrows(reply, graph_of(desk->whole), question);
+    write_path(reply, desk->whole, question);
+    write_misses(reply, desk->whole, question);
+    reply_list(reply, "priorities");
+    for (guint i = 0; i < threads->len; i++)
+        write_priorities(reply, desk->whole, threads->pdata[i], question);
+    reply_end_list(reply);
+    return TRUE;
+}
+
+gboolean answer_wait(Desk *desk, const Question *question, Reply *reply, G_GNUC_UNUSED GError **error) {
+    const Graph *graph = graph_of(desk->whole);
+    const TraceThread *thread = trace_thread(desk->trace, question->thread);
+    const Node *node = graph_node_at(graph, thread->index, question->at);
+    while (!node->blocked || node->kind == NODE_GAP || node->arrive_ns > question->at) {
+        if (node == graph_first(graph, thread->index)) {
+            reply_value(reply, "wait", NULL_VALUE);
+            return TRUE;
+        }
+        node--;
+    }
+    const Node *cause = graph_cause(graph, node);
+    reply_object(reply, "wait");
+    reply_integer(reply, "thread", thread->id);
+    reply_integer(reply, "start", node->arrive_ns);
+    reply_integer(reply, "end", node->leave_ns);
+    reply_text(reply, "kind", node_kind_name(node->kind));
+    reply_text(reply, "object", object_of(graph, node));
+    reply_text(reply, "site", trace_site_place(desk->trace, node->site));
+    reply_value(reply, "releasedBy",
+                cause ? integer_value(graph_thread(graph, cause->thread)->id) : NULL_VALUE);
+    reply_value(reply, "releasedAt", integer_if(cause != NULL, graph_released_ns(graph, node)));
+    reply_end_object(reply);
+    return TRUE;
+}

@@ -1,0 +1,33 @@
+/* A thread for slow answers, and a cache of them. Thread-safe.
+ *
+ * Clients poll. The job that was asked for last runs first, and one that nobody asks for any more is dropped
+ * before it starts, so panning leaves no backlog.
+ */
+#ifndef WEFT_SERVE_QUEUE_H
+#define WEFT_SERVE_QUEUE_H
+
+#include <glib.h>
+
+typedef struct Response {
+    int status;
+    GBytes *body; /* owned; null while the answer is pending */
+} Response;
+
+typedef struct Work {
+    Response (*run)(void *context);
+    void *context;
+    GDestroyNotify free;
+} Work;
+
+typedef struct Queue Queue;
+
+Queue *queue_new(void);
+
+/* Takes over the work, which is dropped if its key is known. It waits a moment for the response. If there is
+ * none yet, `events_read` says how many events the process has read since the job began. */
+Response queue_ask(Queue *queue, const char *key, Work work, guint64 *events_read);
+
+/* Waits for the job that is running. */
+void queue_free(Queue *queue);
+
+#endif

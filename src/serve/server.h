@@ -1,0 +1,17 @@
+/* The viewer's HTTP server, which gives nothing to a request without its token or from another site. */
+#ifndef WEFT_SERVE_SERVER_H
+#define WEFT_SERVE_SERVER_H
+
+#include "serve/api.h"
+
+typedef struct Server Server;
+
+/* `address` is a host's name or number, or null for loopback. Port 0 is any free one. The server
+ * lasts as long as the process. */
+Server *server_start(Api *api, const char *address, int port, GError **error);
+
+/* With the token. */
+const char *server_url(const Server *server);
+int server_port(const Server *server);
+
+#endif

@@ -1,0 +1,206 @@
+/* The answers that are tables: `trace`, `section` and `sql`. */
+#include "analysis/sections.h"
+#include "analysis/states.h"
+#include "model/error.h"
+#include "query/database.h"
+#include "query/schema.h"
+#include "serve/answers.h"
+
+#include <sqlite3.h>
+
+enum {
+    MOST_SQL_ROWS = 10000,
+    MOST_SQL_BYTES = 16 << 20,
+    SQL_HEAP_BYTES = 512 << 20,
+    INTERRUPT_PERIOD_US = 50000
+};
+
+static const struct {
+    const char *name;
+    void (*fill)(Analysis *analysis, Report *report);
+} sections[] = {
+#define X(name, purpose) {#name, name##_section},
+    SECTIONS(X)
+#undef X
+};
+
+static Report *work_out(Analysis *analysis, size_t section) {
+    Report *report = report_new(sections[section].name);
+    sections[section].fill(analysis, report);
+    return report;
+}
+
+GPtrArray *all_reports(Analysis *analysis) {
+    GPtrArray *reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
+        if (sections[i].fill)
+            g_ptr_array_add(reports, work_out(analysis, i));
+    }
+    return reports;
+}
+
+gboolean answer_section(Desk *desk, const Question *question, Reply *reply, GError **error) {
+    const char *name = question_text(question, "name");
+    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
+        if (sections[i].fill && strcmp(name, sections[i].name) == 0) {
+            g_autoptr(Report) report = work_out(desk_analysis(desk, &question->selection), i);
+            reply_report(reply, report, (size_t)question->rows);
+            return TRUE;
+        }
+    }
+    return fail(error, "there is no section '%.40s'", name);
+}
+
+static void write_thread(Reply *reply, const TraceThread *thread) {
+    reply_object(reply, NULL);
+    reply_integer(reply, "id", thread->id);
+    reply_text(reply, "name", thread->record.name);
+    reply_integer(reply, "tid", thread->record.tid);
+    reply_integer(reply, "pid", thread->process->pid);
+    reply_text(reply, "process", thread->process->name);
+    reply_text(reply, "host", thread->process->host);
+    reply_integer(reply, "start", thread->start_ns);
+    reply_integer(reply, "end", thread->end_ns);
+    reply_integer(reply, "events", (int64_t)thread->tracks[LANE_PROGRAM].events);
+    reply_end_object(reply);
+}
+
+static void write_contents(Reply *reply) {
+    reply_list(reply, "sections");
+    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
+        if (sections[i].fill)
+            reply_text(reply, NULL, sections[i].name);
+    }
+    reply_end_list(reply);
+    reply_list(reply, "tables");
+    for (const Source *const *source = schema_sources(); *source; source++) {
+        reply_object(reply, NULL);
+        reply_text(reply, "name", (*source)->name);
+        reply_columns(reply, (*source)->columns, (*source)->column_count);
+        reply_end_object(reply);
+    }
+    reply_end_list(reply);
+}
+
+gboolean answer_trace(Desk *desk, const Question *question, Reply *reply, G_GNUC_UNUSED GError **error) {
+    static const char *const endings[] = {
+        [TRACE_FINISHED] = "finished", [TRACE_GROWING] = "growing", [TRACE_CUT] = "cut"};
+    const Trace *trace = desk->trace;
+    const Fact *command = trace_fact(trace, FACT_COMMAND);
+    g_autofree char *file = g_path_get_basename(trace->path);
+    reply_text(reply, "file", file);
+    reply_text(reply, "command", command ? command->text : "");
+    reply_integer(reply, "duration", trace->end_ns);
+    reply_integer(reply, "events", (int64_t)trace->events);
+    reply_text(reply, "ending", endings[trace->ending]);
+    reply_text(reply, "scheduler", scheduler_access_name(scheduler_access(trace)));
+    reply_integer(reply, "cpus", trace_fact_number(trace, FACT_CPUS, 1));
+    write_contents(reply);
+    reply_list(reply, "threads");
+    for (guint i = 0; i < question->selection.threads->len; i++)
+        write_thread(reply, question->selection.threads->pdata[i]);
+    reply_end_list(reply);
+    return TRUE;
+}
+
+/* The result of the last statement, which is kept until it is known to have succeeded. */
+typedef struct Result {
+    GStringChunk *names;
+    Column *columns;
+    Table *table;
+    size_t bytes;
+    bool truncated;
+} Result;
+
+/* A column that has the name of a table's is taken to have its unit. */
+static Unit unit_of(const char *name) {
+    for (const Source *const *source = schema_sources(); *source; source++) {
+        for (size_t i = 0; i < (*source)->column_count; i++) {
+            if (strcmp((*source)->columns[i].name, name) == 0)
+                return (*source)->columns[i].unit;
+        }
+    }
+    return UNIT_REAL;
+}
+
+static void clear_result(Result *result) {
+    g_clear_pointer(&result->table, table_free);
+    g_free(result->columns);
+    *result = (Result){.names = result->names};
+}
+
+static void begin_result(void *context, const Column *columns, size_t count) {
+    Result *result = context;
+    clear_result(result);
+    result->columns = g_new(Column, count);
+    for (size_t i = 0; i < count; i++)
+        result->columns[i] =
+            (Column){g_string_chunk_insert(result->names, columns[i].name), unit_of(columns[i].name)};
+    result->table = table_new(result->columns, count);
+}
+
+static gboolean add_row(void *context, const Value *row) {
+    Result *result = context;
+    for (size_t i = 0; i < result->table->column_count; i++)
+        result->bytes += sizeof(Value) + (row[i].type == VALUE_TEXT ? strlen(row[i].text) : 0);
+    result->truncated = table_row_count(result->table) == MOST_SQL_ROWS || result->bytes > MOST_SQL_BYTES;
+    if (!result->truncated)
+        table_add(result->table, row);
+    return !result->truncated;
+}
+
+static void end_result(void *context) {
+    Result *result = context;
+    for (size_t i = 0; table_row_count(result->table) > 0 && i < result->table->column_count; i++) {
+        if (table_row(result->table, 0)[i].type == VALUE_TEXT)
+            result->columns[i].unit = UNIT_TEXT;
+    }
+}
+
+typedef struct Watchdog {
+    Database *database;
+    int64_t timeout_ms;
+    GAsyncQueue *done;
+} Watchdog;
+
+/* It goes on interrupting, since an interrupt between two statements has no effect. Returns whether it did.
+ */
+static void *watch(void *context) {
+    Watchdog *watchdog = context;
+    if (g_async_queue_timeout_pop(watchdog->done, (guint64)watchdog->timeout_ms * 1000))
+        return NULL;
+    do
+        database_interrupt(watchdog->database);
+    while (!g_async_queue_timeout_pop(watchdog->done, INTERRUPT_PERIOD_US));
+    return watchdog;
+}
+
+static gboolean run_in_time(Analysis *analysis, const Question *question, Result *result, GError **error) {
+    sqlite3_hard_heap_limit64(SQL_HEAP_BYTES);
+    g_autoptr(Database) database = database_new(analysis);
+    g_autoptr(GAsyncQueue) done = g_async_queue_new();
+    Watchdog watchdog = {database, question->timeout, done};
+    GThread *thread = g_thread_new("sql limit", watch, &watchdog);
+    gboolean ran = database_run(database, question_text(question, "sql"),
+                                &(ResultHandler){begin_result, add_row, end_result, result}, error);
+    g_async_queue_push(done, done);
+    if (!g_thread_join(thread) || ran)
+        return ran;
+    g_clear_error(error);
+    return fail(error, "the query was cancelled after %s; select less of the trace, or use `weft query`",
+                duration_text(question->timeout * 1000000).text);
+}
+
+gboolean answer_sql(Desk *desk, const Question *question, Reply *reply, GError **error) {
+    g_autoptr(GStringChunk) names = g_string_chunk_new(256);
+    Result result = {.names = names};
+    gboolean ran = run_in_time(desk_analysis(desk, &question->selection), question, &result, error);
+    reply_columns(reply, result.columns, result.table ? result.table->column_count : 0);
+    reply_list(reply, "rows");
+    for (size_t row = 0; ran && result.table && row < table_row_count(result.table); row++)
+        reply_row(reply, table_row(result.table, row), result.table->column_count);
+    reply_end_list(reply);
+    reply_flag(reply, "truncated", result.truncated);
+    clear_result(&result);
+    return ran;
+}

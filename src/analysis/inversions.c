@@ -58,16 +58,27 @@ static void weigh_stretch(Search *search, const Node *release, Stretch stretch) 
     wait->intruder_priority = rival.priority;
 }
 
-/* The kernel adds to a thread's time in the run queue when that ends, so a later poll may be the one to show
- * it.
- */
+static bool waited_within(const Graph *graph, const Node *release, Stretch whole) {
+    for (const Node *node = graph_node_at(graph, release->thread, whole.from_ns); node < release; node++) {
+        if (node->blocked && node->arrive_ns < whole.to_ns)
+            return true;
+    }
+    return false;
+}
+
+/* The kernel adds to a thread's time in the run queue only when that ends, and a holder may exit before a
+ * poll shows it. Then it must do that the holder was in no call that waits. */
 static void weigh_coarsely(Search *search, Timeline *holder, const Node *release, Stretch whole) {
     int64_t ready_ns = 0;
+    int64_t polled_ns = whole.from_ns;
     FOR_EACH_INTERVAL(interval, holder, whole.from_ns, whole.to_ns) {
         ready_ns += interval->ready_ns;
+        polled_ns = interval->end_ns;
         whole.cpu = interval->cpu;
     }
-    if (ready_ns >= LEAST_INVERSION_NS && whole.cpu != NO_CPU)
+    bool was_ready = ready_ns >= LEAST_INVERSION_NS ||
+                     (polled_ns < whole.to_ns && !waited_within(search->graph, release, whole));
+    if (was_ready && whole.cpu != NO_CPU)
         weigh_stretch(search, release, whole);
 }
 
@@ -129,7 +140,7 @@ static void search_thread(Search *search, const TraceThread *thread, GArray *inv
         if (!node_is_lock(node) || node_wait_ns(node) < LEAST_INVERSION_NS ||
             idmap_get(&search->bounded, node->object))
             continue;
-        Priority priority = priorities_at(priorities, node->arrive_ns, NULL);
+        Priority priority = priorities_at(priorities, node->arrive_ns);
         if (priority_urgency(priority) == 0)
             continue;
         search->wait = (Inversion){node->object, thread, .start_ns = node->arrive_ns,
@@ -159,7 +170,7 @@ static void *find_inversions(Analysis *analysis) {
     for (guint i = 0; i < inversions->len; i++) {
         Inversion *inversion = &g_array_index(inversions, Inversion, i);
         g_autoptr(Priorities) priorities = priorities_new(analysis, inversion->holder);
-        inversion->holder_priority = priorities_at(priorities, inversion->start_ns, NULL);
+        inversion->holder_priority = priorities_at(priorities, inversion->start_ns);
     }
     for (size_t i = 0; i < LONGEST_CHAIN; i++)
         timeline_clear(&search.holders[i]);

@@ -114,8 +114,9 @@ static void estimate_ready(Account *account) {
         job->first_cpu = whole.cpu = interval->cpu;
     }
     int64_t active_ns = job->parts_ns[PART_RUNNING];
-    int64_t likely_ns =
-        job->deadline_ns && job->finish_ns > job->deadline_ns ? ready_ns - job->parts_ns[PART_LATENCY] : 0;
+    bool is_long_and_late = job->deadline_ns && job->finish_ns > job->deadline_ns &&
+                            active_ns > (job->finish_ns - job->released_ns) / 4;
+    int64_t likely_ns = is_long_and_late ? ready_ns - job->parts_ns[PART_LATENCY] : 0;
     job->parts_ns[PART_READY] = CLAMP(MAX(active_ns - running_ns - unseen_ns, likely_ns), 0, active_ns);
     job->parts_ns[PART_RUNNING] -= job->parts_ns[PART_READY];
     job->longest_ready = whole;

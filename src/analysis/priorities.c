@@ -16,7 +16,8 @@
 DEFINE_COLUMNS(COLUMNS);
 
 enum {
-    HIGHEST_FIXED_PRIORITY = 99
+    HIGHEST_FIXED_PRIORITY = 99,
+    START_UP_NS = 20 * 1000 * 1000
 };
 
 typedef struct Change {
@@ -36,7 +37,7 @@ struct Priorities {
     const Step *kernel_step;
     Change next; /* its time is INT64_MAX at the end */
     Priority current;
-    Priority own;
+    bool round_robin; /* the last real-time policy that a call or the record gave */
 };
 
 int priority_urgency(Priority priority) {
@@ -141,15 +142,32 @@ static Priority kernel_priority(const Step *step) {
     return (Priority){(int32_t)step_arg(step, 0), (int32_t)step_arg(step, 1), step_arg(step, 2) != 0};
 }
 
+/* The kernel's switches show a fixed priority, but not which of the two policies goes with it. */
+static Priority with_known_policy(const Priorities *priorities, Priority priority) {
+    if (priority.policy != SCHED_FIFO || priority.inherited)
+        return priority;
+    bool round_robin = priorities->round_robin;
+    if (next_call_ns(priorities) != INT64_MAX) {
+        Priority coming = g_array_index(priorities->calls, Change, priorities->next_call).priority;
+        if (priority_urgency(coming) == priority_urgency(priority) &&
+            priority.value != priorities->current.value)
+            round_robin = coming.policy == SCHED_RR;
+    }
+    return (Priority){round_robin ? SCHED_RR : SCHED_FIFO, priority.value, false};
+}
+
 static Change take_change(Priorities *priorities) {
     if (kernel_comes_next(priorities)) {
-        Change change = {priorities->kernel_step->time, kernel_priority(priorities->kernel_step)};
+        const Step *step = priorities->kernel_step;
+        Change change = {step->time, with_known_policy(priorities, kernel_priority(step))};
         priorities->kernel_step = walker_next(priorities->kernel);
         return change;
     }
     if (next_call_ns(priorities) == INT64_MAX)
         return (Change){.time_ns = INT64_MAX};
-    return g_array_index(priorities->calls, Change, priorities->next_call++);
+    Change change = g_array_index(priorities->calls, Change, priorities->next_call++);
+    priorities->round_robin = change.priority.policy == SCHED_RR;
+    return change;
 }
 
 Priorities *priorities_new(Analysis *analysis, const TraceThread *thread) {
@@ -161,14 +179,13 @@ Priorities *priorities_new(Analysis *analysis, const TraceThread *thread) {
     priorities->kernel_step = walker_next(priorities->kernel);
     Priority first = {.policy = (int)(thread->record.policy & ~SCHED_RESET_ON_FORK),
                       .value = (int)thread->record.priority};
-    /* A thread's record lacks its nice value. */
-    if (kernel_comes_next(priorities) && priority_urgency(first) == 0) {
-        Priority seen = kernel_priority(priorities->kernel_step);
-        if (seen.policy == first.policy)
-            first.value = seen.value;
-    }
+    priorities->round_robin = first.policy == SCHED_RR;
+    /* A thread's record lacks its nice value, and an exec renews it. */
+    if (kernel_comes_next(priorities) && !kernel_priority(priorities->kernel_step).inherited &&
+        priorities->kernel_step->time - thread->start_ns < START_UP_NS)
+        first = take_change(priorities).priority;
     priorities->next = (Change){thread->start_ns, first};
-    priorities->current = priorities->own = first;
+    priorities->current = first;
     return priorities;
 }
 
@@ -186,35 +203,39 @@ bool priorities_next(Priorities *priorities, int64_t *time_ns, Priority *priorit
         return false;
     *time_ns = priorities->next.time_ns;
     *priority = priorities->current = priorities->next.priority;
-    if (!priority->inherited)
-        priorities->own = *priority;
     do
         priorities->next = take_change(priorities);
     while (priorities->next.time_ns != INT64_MAX && are_equal(priorities->next.priority, *priority));
     return true;
 }
 
-Priority priorities_at(Priorities *priorities, int64_t time_ns, Priority *own) {
+Priority priorities_at(Priorities *priorities, int64_t time_ns) {
     Change change;
     while (priorities->next.time_ns <= time_ns &&
            priorities_next(priorities, &change.time_ns, &change.priority)) {
     }
-    if (own)
-        *own = priorities->own;
     return priorities->current;
+}
+
+static Priority highest_of(Analysis *analysis, const TraceThread *thread) {
+    g_autoptr(Priorities) priorities = priorities_new(analysis, thread);
+    Priority highest = {0};
+    bool is_first = true;
+    for (Change change; priorities_next(priorities, &change.time_ns, &change.priority); is_first = false) {
+        bool is_creators = is_first && !priorities->next.priority.inherited &&
+                           priorities->next.time_ns - thread->start_ns < START_UP_NS;
+        if (!is_creators && !change.priority.inherited &&
+            priority_urgency(change.priority) >= priority_urgency(highest))
+            highest = change.priority;
+    }
+    return highest;
 }
 
 static void *find_highest(Analysis *analysis) {
     const GPtrArray *threads = analysis->trace->threads;
-    Priority *highest = g_new0(Priority, threads->len);
-    for (guint i = 0; i < threads->len; i++) {
-        g_autoptr(Priorities) priorities = priorities_new(analysis, threads->pdata[i]);
-        for (Change change; priorities_next(priorities, &change.time_ns, &change.priority);) {
-            if (!change.priority.inherited &&
-                priority_urgency(change.priority) >= priority_urgency(highest[i]))
-                highest[i] = change.priority;
-        }
-    }
+    Priority *highest = g_new(Priority, threads->len);
+    for (guint i = 0; i < threads->len; i++)
+        highest[i] = highest_of(analysis, threads->pdata[i]);
     return highest;
 }
 

@@ -31,11 +31,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Priorities, priorities_free)
 /* Gives the first priority, and then each that differs from the one before. */
 bool priorities_next(Priorities *priorities, int64_t *time_ns, Priority *priority);
 
-/* What was in force at a time. Use it in place of priorities_next, for times that do not fall. `own` is the
- * last that was not inherited, and may be null. */
-Priority priorities_at(Priorities *priorities, int64_t time_ns, Priority *own);
+/* What was in force at a time. Use it in place of priorities_next, for times that do not fall. */
+Priority priorities_at(Priorities *priorities, int64_t time_ns);
 
-/* The most urgent that a thread ever had of its own; of equally urgent ones, the last. */
+/* The most urgent that a thread ever had of its own; of equally urgent ones, the last. What it had from its
+ * creator does not count if it gave that up at once. */
 Priority priority_highest(Analysis *analysis, const TraceThread *thread);
 
 PriorityRefusal priority_refusal(Analysis *analysis);

@@ -7,6 +7,7 @@
 
 /* Longer times count as this, so that no sum of a few can overflow. It is over 30 years. */
 #define LONGEST_NS (INT64_C(1) << 60)
+#define LATEST_TARGET_NS (INT64_C(1) << 62) /* the wall clock counts from 1970 */
 
 typedef struct Setting {
     uint32_t timer;
@@ -173,7 +174,7 @@ static bool timer_release(ReleaseWatch *watch, const Step *step, Call call, Rele
 
 static void note_step(ReleaseWatch *watch, const Step *step, Call call) {
     if (step->op == OP_SLEEP && call.extra != 0) {
-        watch->next_target_ns = bounded(call.detail);
+        watch->next_target_ns = CLAMP(call.detail, 0, LATEST_TARGET_NS);
     } else if (step->op == OP_POLL && step_has_result(step)) {
         watch->poll_start_ns = step_start(step);
         watch->poll_end_ns = step->time;
@@ -181,7 +182,7 @@ static void note_step(ReleaseWatch *watch, const Step *step, Call call) {
         if (call.extra == 0 && call.outcome != 0) {
             watch->one_shot = call.object;
             watch->one_shot_due_ns = bounded(step_start(step)) + bounded(call.detail);
-            watch->next_target_ns = bounded((int64_t)call.outcome);
+            watch->next_target_ns = (int64_t)MIN(call.outcome, LATEST_TARGET_NS);
         } else if (call.object == watch->one_shot) {
             watch->one_shot = 0;
         }

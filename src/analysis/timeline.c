@@ -104,7 +104,7 @@ static Priority priority_of(Rivals *rivals, Candidate *candidate, int64_t time_n
     if (!candidate->priorities)
         candidate->priorities = priorities_new(rivals->analysis, candidate->timeline.thread);
     candidate->asked_ns = time_ns;
-    return priorities_at(candidate->priorities, time_ns, NULL);
+    return priorities_at(candidate->priorities, time_ns);
 }
 
 static void weigh(Rivals *rivals, Candidate *candidate, Stretch stretch, int below_urgency, Rival *rival,

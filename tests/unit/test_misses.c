@@ -1,0 +1,99 @@
+/* Misses that no real run can be made to have: those of a virtual machine that its host did not run. */
+#include "support/unit.h"
+
+#include "analysis/misses.h"
+#include "store/writer.h"
+
+#include <glib/gstdio.h>
+#include <sched.h>
+
+#define MS INT64_C(1000000)
+
+enum {
+    SITE_SLEEP = SITE_FIRST_FREE,
+    CYCLES = 10,
+    SPOILT = 5
+};
+
+/* What happens to one cycle of a task that runs for 1 ms in every 10. */
+typedef struct Plant {
+    int64_t oversleep_ns;
+    int64_t extra_running_ns;
+    int64_t stolen_ns; /* of that running time */
+} Plant;
+
+static void add_event(Sink *sink, Lane lane, int64_t ns, uint32_t site, WireShape shape, uint64_t second,
+                      uint64_t third) {
+    sink_event(sink, (TrackId){1, lane, CLOCK_OF_TRACE}, ns, wire_code(site, shape, 3),
+               (uint64_t[]){0, second, third});
+}
+
+static void write_task(Sink *sink, Plant plant) {
+    SINK_RECORD(sink, SITE, &(Site){.id = SITE_SLEEP, .op = OP_SLEEP, .name = "clock_nanosleep"});
+    sink_fact(sink, FACT_SCHEDULER, SCHEDULER_FULL, "");
+    sink_fact(sink, FACT_STOLEN, plant.stolen_ns, "");
+    int64_t now_ns = MS;
+    for (int64_t cycle = 1; cycle <= CYCLES; cycle++) {
+        int64_t due_ns = cycle * 10 * MS;
+        add_event(sink, LANE_PROGRAM, now_ns, SITE_SLEEP, SHAPE_BEGIN, (uint64_t)due_ns, 1 + CLOCK_MONOTONIC);
+        if (now_ns < due_ns) {
+            add_event(sink, LANE_SCHEDULER, now_ns, SITE_BLOCKS, SHAPE_INSTANT, 0, 0);
+            now_ns = due_ns + (cycle == SPOILT ? plant.oversleep_ns : 0);
+            add_event(sink, LANE_SCHEDULER, now_ns, SITE_WOKEN, SHAPE_INSTANT, 0, 0);
+            add_event(sink, LANE_SCHEDULER, now_ns += 1000, SITE_RUNS, SHAPE_INSTANT, 0, 0);
+        }
+        add_event(sink, LANE_PROGRAM, now_ns, SITE_SLEEP, SHAPE_END, 0, (uint64_t)(now_ns - due_ns));
+        now_ns += MS + (cycle == SPOILT ? plant.extra_running_ns : 0);
+    }
+    SINK_RECORD(sink, THREAD,
+                &(Thread){.id = 1,
+                          .end_ticks = now_ns,
+                          .ending = THREAD_EXITED,
+                          .policy = SCHED_FIFO,
+                          .priority = 10,
+                          .cpu_ns = CYCLES * MS + plant.extra_running_ns - plant.stolen_ns});
+}
+
+static void expect_misses(Plant plant, const char *cause, uint64_t charged, uint64_t excused) {
+    g_autofree char *path = NULL;
+    StoreWriter *writer = store_writer_new(g_file_open_tmp("weft-unit-XXXXXX", &path, NULL));
+    write_task(store_writer_sink(writer), plant);
+    assert_true(store_writer_finish(writer, NULL));
+    g_autoptr(Trace) trace = trace_open(path, NULL);
+    g_unlink(path);
+    g_autoptr(Analysis) analysis = analysis_new(trace, trace_whole(trace));
+    const GArray *summaries = miss_summaries_of(analysis);
+    assert_int_equal(summaries->len, 1);
+    const MissSummary *summary = &g_array_index(summaries, MissSummary, 0);
+    g_autofree char *worst = miss_cause_text(trace, &summary->worst[0]);
+    assert_string_equal(worst, cause);
+    assert_int_equal(summary->charged, charged);
+    assert_int_equal(summary->excused, excused);
+}
+
+TEST(a_long_run_and_the_job_behind_it_are_charged_to_the_program) {
+    expect_misses((Plant){.extra_running_ns = 20 * MS}, "ran long", 2, 0);
+}
+
+TEST(the_same_run_is_excused_when_the_host_took_the_time) {
+    expect_misses((Plant){.extra_running_ns = 20 * MS, .stolen_ns = 20 * MS}, "the host paused the machine",
+                  0, 2);
+}
+
+TEST(a_little_stolen_time_excuses_no_long_run) {
+    expect_misses((Plant){.extra_running_ns = 20 * MS, .stolen_ns = 5 * MS}, "ran long", 2, 0);
+}
+
+TEST(a_late_timer_is_excused) {
+    expect_misses((Plant){.oversleep_ns = 20 * MS}, "woke late: the timer fired late", 0, 2);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_long_run_and_the_job_behind_it_are_charged_to_the_program),
+        cmocka_unit_test(the_same_run_is_excused_when_the_host_took_the_time),
+        cmocka_unit_test(a_little_stolen_time_excuses_no_long_run),
+        cmocka_unit_test(a_late_timer_is_excused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -215,6 +215,11 @@ const char *run_state_name(RunState state) {
     return names[state];
 }
 
+const char *actor_kind_name(ActorKind kind) {
+    static const char *const names[] = {NULL, "thread", "program", "interrupt", "weft", "idle"};
+    return names[kind];
+}
+
 const char *actor_name(const Trace *trace, Actor actor) {
     switch (actor.kind) {
     case ACTOR_THREAD: {

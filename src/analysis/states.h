@@ -68,7 +68,15 @@ StateTimes states_sum(States *states, int64_t from_ns, int64_t to_ns);
 /* Adds the part of an interval that lies within a stretch; a coarse one is spread evenly. */
 void state_times_add(StateTimes *times, const StateInterval *interval, int64_t from_ns, int64_t to_ns);
 
+/* Whether it begins with a move to another CPU, no earlier than `from_ns`. */
+static inline bool interval_migrates(const StateInterval *interval, int64_t from_ns) {
+    return interval->migrated_from != NO_CPU && interval->cpu != NO_CPU && interval->start_ns >= from_ns;
+}
+
 const char *run_state_name(RunState state);
+
+/* Null for ACTOR_UNKNOWN. */
+const char *actor_kind_name(ActorKind kind);
 
 /* A thread's or program's name, an interrupt's, "Weft" or "idle"; null if unknown. It lasts as the trace
  * does. */

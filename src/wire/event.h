@@ -83,9 +83,10 @@ WIRE_INLINE uint32_t wire_site(uint32_t code) {
     X(EXEC, 1)       /* object: the program */ \
     X(WAIT_CHILD, 1) /* detail: the pid asked for; sequence: the pid that changed; outcome: its status */ \
     X(EXIT, 1)       /* detail: the status */ \
-    X(SLEEP, 1)      /* detail: the duration or absolute time in ns; extra: 1 + the clock, if absolute */ \
+    X(SLEEP, 1)      /* detail: the duration or absolute time in ns; extra: 1 + the clock, if absolute; \
+ outcome: how late an absolute one ended */ \
     X(TIMER_SET, 1)  /* object: the timer; detail: ns to the first expiry, 0 to stop it, or negative if that \
- has  passed; extra: the interval in ns */ \
+ has  passed; extra: the interval in ns; outcome: the absolute time, if given */ \
     X(SIGNAL_WAIT, 1)  /* result: the signal, if known */ \
     X(POLL, 1)         /* detail: descriptors, or 1 for an epoll set; extra: the timeout in ns, or -1; \
  outcome: a ready object; sequence: what it is ready for (io.h) */ \

@@ -21,7 +21,8 @@ USES: dict[str, list[str]] = {
     "analysis": ["store"],
     "query": ["analysis"],
     "run": ["collect", "analysis", "probe/port/linux/launch.h", "probe/writer.h"],
-    "cli": ["run", "query", "render"],
+    "serve": ["query", "render"],
+    "cli": ["run", "serve"],
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

@@ -23,6 +23,7 @@ typedef struct Command {
     X(report) \
     X(query) \
     X(log) \
+    X(view) \
     X(doctor) \
     X(predict) \
     /* end of the list */

@@ -6,6 +6,7 @@
 #include "model/error.h"
 #include "render/json.h"
 #include "render/layout.h"
+#include "serve/page.h"
 
 typedef struct Section {
     const char *name;
@@ -23,11 +24,17 @@ static const Section sections[] = {
 
 static gboolean as_json;
 static char *rows_text;
+static char *html_path;
+static gboolean keeps_private;
 
 static const GOptionEntry options[] = {
     {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print one JSON object, with a member for each section",
      NULL},
     {"rows", 0, 0, G_OPTION_ARG_FILENAME, &rows_text, "Show this many rows of each table, or all", "N"},
+    {"html", 0, 0, G_OPTION_ARG_FILENAME, &html_path,
+     "Write every section and a reduced timeline as one page of at most 5 MB", "FILE"},
+    {"keep-private", 0, 0, G_OPTION_ARG_NONE, &keeps_private,
+     "Leave the command's arguments and the names of other programs in that page", NULL},
     DEADLINE_OPTION,
     G_OPTION_ENTRY_NULL,
 };
@@ -58,9 +65,21 @@ static Report *work_out(Analysis *analysis, const Section *section, size_t rows)
     return report;
 }
 
+static int write_page(Analysis *analysis, char **args, GError **error) {
+    if (!html_path)
+        return fail_usage(error, "--keep-private is only for --html");
+    if (*args || as_json || rows_text)
+        return fail_usage(error, "--html writes every section, and takes neither --json nor --rows");
+    progress_start("working out the page");
+    page_write(analysis, html_path, keeps_private, error);
+    return 0;
+}
+
 static int run(Analysis *analysis, char **args, GError **error) {
     if (!deadlines_apply(analysis, error))
         return 0;
+    if (html_path || keeps_private)
+        return write_page(analysis, args, error);
     for (char **name = args; *name; name++) {
         if (!is_section(*name))
             return fail_usage(error, "'%s' is not a section; choose from:" SECTIONS(SECTION_NAME), *name);
@@ -100,7 +119,8 @@ const Command report_command = {
                       "  weft report app.weft\n"
                       "  weft report app.weft locks --from 1.5s --to 2s\n"
                       "  weft report app.weft profile --threads 2-5 --rows 40\n"
-                      "  weft report app.weft --json\n",
+                      "  weft report app.weft --json\n"
+                      "  weft report app.weft --html report.html\n",
     .options = options,
     .reads_trace = TRUE,
     .run = run,

@@ -67,7 +67,7 @@ static bool waited_within(const Graph *graph, const Node *release, Stretch whole
 }
 
 /* The kernel adds to a thread's time in the run queue only when that ends, and a holder may exit before a
- * poll shows it. Then it must do that the holder was in no call that waits. */
+ * poll shows it. Then it is enough that the holder was in no call that waits. */
 static void weigh_coarsely(Search *search, Timeline *holder, const Node *release, Stretch whole) {
     int64_t ready_ns = 0;
     int64_t polled_ns = whole.from_ns;
@@ -76,8 +76,9 @@ static void weigh_coarsely(Search *search, Timeline *holder, const Node *release
         polled_ns = interval->end_ns;
         whole.cpu = interval->cpu;
     }
-    bool was_ready = ready_ns >= LEAST_INVERSION_NS ||
-                     (polled_ns < whole.to_ns && !waited_within(search->graph, release, whole));
+    bool ended_unpolled = polled_ns < whole.to_ns || polled_ns >= holder->thread->end_ns;
+    bool was_ready =
+        ready_ns >= LEAST_INVERSION_NS || (ended_unpolled && !waited_within(search->graph, release, whole));
     if (was_ready && whole.cpu != NO_CPU)
         weigh_stretch(search, release, whole);
 }
@@ -87,7 +88,7 @@ static void weigh_exactly(Search *search, Timeline *holder, const Node *release,
     FOR_EACH_INTERVAL(interval, holder, whole.from_ns, whole.to_ns) {
         if (interval->state == STATE_READY) {
             ready = (Stretch){MAX(interval->start_ns, whole.from_ns), MIN(interval->end_ns, whole.to_ns),
-                              interval->cpu, interval->preempted ? interval->by : (Actor){0}};
+                              interval->cpu, .preempted_by = interval->preempted ? interval->by : (Actor){0}};
         } else if (ready.to_ns != 0) {
             /* A woken thread has no CPU until it runs. */
             ready.cpu = ready.cpu == NO_CPU ? interval->cpu : ready.cpu;
@@ -146,7 +147,7 @@ static void search_thread(Search *search, const TraceThread *thread, GArray *inv
         search->wait = (Inversion){node->object, thread, .start_ns = node->arrive_ns,
                                    .wait_ns = node_wait_ns(node), .waiter_priority = priority};
         search->longest_ns = 0;
-        follow_holder(search, node, (Stretch){node->arrive_ns, node->leave_ns, NO_CPU, {0}}, 0);
+        follow_holder(search, node, (Stretch){node->arrive_ns, node->leave_ns, .cpu = NO_CPU}, 0);
         search->wait.inverted_ns = MIN(search->wait.inverted_ns, search->wait.wait_ns);
         if (search->wait.inverted_ns >= LEAST_INVERSION_NS)
             add_wait(inversions, &places, search->wait);

@@ -30,7 +30,7 @@ void account_open(Account *account, Job *job, int64_t waiting_ns) {
 
 static void note_ready(Job *job, const StateInterval *interval, int64_t from_ns, int64_t to_ns) {
     Stretch ready = {MAX(interval->start_ns, from_ns), MIN(interval->end_ns, to_ns), interval->cpu,
-                     interval->preempted ? interval->by : (Actor){0}};
+                     .preempted_by = interval->preempted ? interval->by : (Actor){0}};
     job->preemptions += interval->preempted && interval->start_ns >= from_ns;
     if (ready.to_ns - ready.from_ns > job->longest_ready.to_ns - job->longest_ready.from_ns)
         job->longest_ready = ready;
@@ -106,7 +106,7 @@ static void estimate_ready(Account *account) {
     int64_t running_ns = 0;
     int64_t ready_ns = 0;
     int64_t unseen_ns = job->finish_ns - job->start_ns;
-    Stretch whole = {job->start_ns, job->finish_ns, NO_CPU, {0}};
+    Stretch whole = {job->start_ns, job->finish_ns, NO_CPU, .is_estimate = true};
     FOR_EACH_INTERVAL(interval, &account->timeline, job->start_ns, job->finish_ns) {
         running_ns += interval->running_ns;
         ready_ns += interval->ready_ns;

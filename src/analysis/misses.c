@@ -83,8 +83,8 @@ static void explain_latency(Explainer *explainer, Miss *miss) {
     int64_t latency_ns = job->parts_ns[PART_LATENCY];
     bool timer_was_late = job->overslept_ns > latency_ns / 2;
     if (!timer_was_late)
-        find_rival(explainer, miss, (Stretch){job->start_ns - latency_ns, job->start_ns, job->first_cpu, {0}},
-                   latency_ns);
+        find_rival(explainer, miss,
+                   (Stretch){job->start_ns - latency_ns, job->start_ns, .cpu = job->first_cpu}, latency_ns);
     /* Without wake-ups, a late timer looks like a wait for a CPU, and only the host's total can tell. */
     bool may_be_stolen =
         scheduler_access(explainer->analysis->trace) < SCHEDULER_FULL && explainer->stolen_ns >= latency_ns;

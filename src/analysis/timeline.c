@@ -114,12 +114,13 @@ static void weigh(Rivals *rivals, Candidate *candidate, Stretch stretch, int bel
     FOR_EACH_INTERVAL(interval, &candidate->timeline, stretch.from_ns, stretch.to_ns) {
         int64_t within_ns = interval_overlap_ns(interval, stretch.from_ns, stretch.to_ns);
         int64_t certain_ns = interval->running_ns - (interval->end_ns - interval->start_ns - within_ns);
-        if (certain_ns <= 0 || (stretch.cpu != NO_CPU && interval->cpu != stretch.cpu))
+        int64_t running_ns = stretch.is_estimate ? MIN(interval->running_ns, within_ns) : certain_ns;
+        if (running_ns <= 0 || (stretch.cpu != NO_CPU && interval->cpu != stretch.cpu))
             continue;
         Priority then =
             priority_of(rivals, candidate, MAX(interval->start_ns, stretch.from_ns) + within_ns / 2);
         if (priority_urgency(then) < below_urgency) {
-            ran_ns += certain_ns;
+            ran_ns += running_ns;
             priority = then;
         }
     }

@@ -37,6 +37,8 @@ typedef struct Stretch {
     int64_t to_ns;
     int cpu; /* or NO_CPU, for any */
     Actor preempted_by;
+    bool
+        is_estimate; /* polls show that the thread was ready at about that time, so who ran near it will do */
 } Stretch;
 
 typedef struct Rival {

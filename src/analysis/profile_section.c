@@ -199,7 +199,7 @@ static Table *text_table(const Listing *listing, const GArray *numbers) {
 
 static void report_listing(Report *report, Listing *listing, const char *title, size_t rows,
                            int64_t least_ns) {
-    g_autoptr(GArray) shown = heaviest(listing, report->rows_asked ?: rows, least_ns);
+    g_autoptr(GArray) shown = heaviest(listing, report_rows(report, rows), least_ns);
     if (is_by_path(listing))
         arrange_as_tree(listing->profile->paths, shown);
     g_autofree char *full_title = shown->len == listing->numbers->len

@@ -55,10 +55,11 @@ static gboolean read_rows(size_t *rows, GError **error) {
     return TRUE;
 }
 
-static Report *work_out(Analysis *analysis, const Section *section, size_t rows) {
+static Report *work_out(Analysis *analysis, const Section *section, size_t rows, gboolean is_brief) {
     g_autofree char *doing = g_strconcat("working out the section ", section->name, NULL);
     Report *report = report_new(section->name);
     report->rows_asked = rows;
+    report->is_brief = is_brief;
     progress_start(doing);
     section->fill(analysis, report);
     progress_stop_for_output();
@@ -94,7 +95,7 @@ static int run(Analysis *analysis, char **args, GError **error) {
     for (const Section *section = sections; section < sections + G_N_ELEMENTS(sections); section++) {
         if (!section->fill || (*args && !g_strv_contains((const char *const *)args, section->name)))
             continue;
-        g_autoptr(Report) report = work_out(analysis, section, rows);
+        g_autoptr(Report) report = work_out(analysis, section, rows, !*args && rows == 0);
         if (json) {
             json_report(json, report);
         } else if (*args || layout_has_content(report)) {
@@ -114,7 +115,7 @@ const Command report_command = {
     .name = "report",
     .arguments = "TRACE [SECTION...]",
     .purpose = "Say where the time went",
-    .details = "Sections, all by default:\n" SECTIONS(
+    .details = "Sections, all in brief by default:\n" SECTIONS(
         SECTION_HELP) "\nExamples:\n"
                       "  weft report app.weft\n"
                       "  weft report app.weft locks --from 1.5s --to 2s\n"

@@ -1,5 +1,9 @@
 #include "model/report.h"
 
+enum {
+    MOST_BRIEF_ROWS = 5
+};
+
 static void clear_item(void *data) {
     ReportItem *item = data;
     g_free(item->text);
@@ -8,7 +12,7 @@ static void clear_item(void *data) {
 
 Report *report_new(const char *name) {
     Report *report = g_new(Report, 1);
-    *report = (Report){name, g_array_new(FALSE, FALSE, sizeof(ReportItem)), 0};
+    *report = (Report){name, g_array_new(FALSE, FALSE, sizeof(ReportItem)), 0, FALSE};
     g_array_set_clear_func(report->items, clear_item);
     return report;
 }
@@ -33,12 +37,17 @@ void report_value(Report *report, const char *key, Value value) {
     g_array_append_val(report->items, item);
 }
 
+size_t report_rows(const Report *report, size_t usual_rows) {
+    if (usual_rows > 0 && report->rows_asked > 0)
+        return report->rows_asked;
+    return report->is_brief ? MIN(usual_rows, MOST_BRIEF_ROWS) : usual_rows;
+}
+
 void report_table(Report *report, const char *key, const char *title, Table *table, size_t rows_in_text) {
     ReportItem item = {.kind = ITEM_TABLE,
                        .key = key,
                        .text = g_strdup(title),
                        .table = table,
-                       .rows_in_text =
-                           rows_in_text > 0 && report->rows_asked > 0 ? report->rows_asked : rows_in_text};
+                       .rows_in_text = report_rows(report, rows_in_text)};
     g_array_append_val(report->items, item);
 }

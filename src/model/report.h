@@ -23,6 +23,7 @@ typedef struct Report {
     const char *name; /* static */
     GArray *items;
     size_t rows_asked; /* how many rows the user wants of each table in text, or 0 */
+    gboolean is_brief; /* it is one of many, so its tables are kept short */
 } Report;
 
 Report *report_new(const char *name);
@@ -34,6 +35,9 @@ void report_line(Report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* A value for scripts, which text does not show. */
 void report_value(Report *report, const char *key, Value value);
+
+/* How many rows text will show of a table that usually shows this many. */
+size_t report_rows(const Report *report, size_t usual_rows);
 
 /* Takes over the table. Text shows its first rows under `title`, and nothing if it is empty or `rows_in_text`
  * is 0. A table without a key is for text alone. */

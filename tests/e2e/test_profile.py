@@ -97,6 +97,7 @@ def test_a_heavy_path_is_listed_even_after_too_many_light_ones(shape):
 def test_text_is_short_unless_more_rows_are_asked_for(shape):
     trace = shape("names", 4000)
     assert len(trace.read("report", "profile").splitlines()) < 55
+    assert "top 5 of" in trace.read("report")
     assert len(trace.read("report", "profile", "--rows", "100").splitlines()) > 200
     assert len(trace.read("report", "profile", "--rows", "all").splitlines()) > 7000
 
@@ -113,3 +114,13 @@ def test_spans_that_a_budget_only_counted_are_in_the_count(build, record):
     [outer] = [row for row in trace.section("profile")["flat"] if row["name"] == "outer"]
     assert outer["untimed"] > 0
     assert outer["count"] == 3_000_000
+
+
+def test_sampled_functions_agree_with_the_table_of_samples(shape):
+    trace = shape("flat", 5_000_000)
+    counts = dict(trace.tuples("SELECT function, count(*) FROM samples GROUP BY function"))
+    if not counts:
+        pytest.skip("this machine allows no stack samples")
+    sampled = trace.section("profile")["sampled"]
+    assert {row["function"]: row["samples"] for row in sampled if row["samples"]} == counts
+    assert all(row["self"] <= row["total"] for row in sampled)

@@ -1,6 +1,7 @@
 """The probes' tables, the summary, the log, selections and doctor."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -88,6 +89,15 @@ def test_a_window_of_the_log_begins_with_what_was_open(trace):
 def test_threads_are_chosen_by_id_or_name(trace, threads, ids):
     assert {int(line[1]) for line in log_lines(trace, "--threads", threads)} == ids
     assert {id for id, in trace.tuples("SELECT thread FROM spans", "--threads", threads)} == ids
+
+
+def test_cpus_choose_the_threads_that_ran_there(record):
+    cpu = max(os.sched_getaffinity(0))
+    trace = record("sleep", "0.3", preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
+    assert "nanosleep" in trace.read("log", "--cpus", cpu)
+    elsewhere = weft("log", trace.path, "--cpus", cpu + 1)
+    assert elsewhere.stdout == ""
+    assert "no thread" in elsewhere.stderr
 
 
 def test_times_are_read_as_people_write_them(trace):

@@ -99,6 +99,7 @@ Task *tasks_living(Tasks *tasks, pid_t pid, pid_t tid) {
     /* A thread that calls exec outlives all the others, and takes over the tid of the first. */
     if (task && tid == pid && task->image->live_tasks.length == 1) {
         task = task->image->live_tasks.head->data;
+        task->former_tid = task->tid;
         forget_tid(tasks, task);
         remember_tid(tasks, task, tid);
         return task;
@@ -179,7 +180,10 @@ static Task *find_foreign(Tasks *tasks, const Thread *thread, const Process *pro
 }
 
 static Task *find_native(Tasks *tasks, const Thread *thread, const Process *process, int64_t start_ns) {
-    Task *task = tasks_find(tasks, (pid_t)thread->tid);
+    Task *task = tasks_find(tasks, (pid_t)process->pid);
+    if (task && task->former_tid == thread->tid && !task->described.id)
+        return task;
+    task = tasks_find(tasks, (pid_t)thread->tid);
     while (task && task->earlier && task->born_ns > start_ns)
         task = task->earlier;
     if (task && (task_lives(task) || task->died_ns >= start_ns || !task->described.id))

@@ -76,6 +76,7 @@ typedef struct Task {
     bool stale;
     pid_t inner_tid; /* 0 before it is looked up, and -1 if that came too late */
     uint32_t inner_namespace;
+    pid_t former_tid;     /* that it gave up in an exec */
     struct Task *earlier; /* with the same tid */
     GList link;
     GList image_link;

@@ -3,6 +3,7 @@
 #include "analysis/gaps.h"
 #include "analysis/perturbation.h"
 #include "analysis/sources.h"
+#include "model/scheduler.h"
 #include "model/units.h"
 
 #define MOST_ADDED_IF_GOOD 0.05
@@ -79,8 +80,12 @@ static void judge_losses(Analysis *analysis, Trust *trust) {
     const GArray *damage = trace->damage;
     double lost = 0;
     double unreadable = 0;
-    for (guint i = 0; i < gaps->len; i++)
-        lost += (double)g_array_index(gaps, TraceGap, i).lost;
+    double kernel_lost = 0;
+    for (guint i = 0; i < gaps->len; i++) {
+        const TraceGap *gap = &g_array_index(gaps, TraceGap, i);
+        *(strcmp(gap->reason, GAP_OF_KERNEL) == 0 ? &kernel_lost : &lost) += (double)gap->lost;
+    }
+    trust->kernel_lost = saturated(kernel_lost);
     for (guint i = 0; i < damage->len; i++)
         unreadable += (double)g_array_index(damage, TraceGap, i).lost;
     trust->lost = saturated(lost);
@@ -93,6 +98,9 @@ static void judge_losses(Analysis *analysis, Trust *trust) {
         doubt(trust, lost_share > LEAST_LOST_IF_INVALID ? VERDICT_INVALID : VERDICT_SUSPECT,
               "%s event%s lost (%s)", count_text(trust->lost).text, plural(trust->lost),
               share_text(lost_share).text);
+    if (trust->kernel_lost > 0)
+        doubt(trust, VERDICT_SUSPECT, "the kernel lost %s of its scheduler records",
+              count_text(trust->kernel_lost).text);
     if (damage->len > 0)
         doubt(trust, VERDICT_SUSPECT, "the file is damaged in %u place%s", damage->len, plural(damage->len));
     int64_t bad_chunks = trace_fact_number(trace, FACT_BAD_CHUNKS, 0);
@@ -173,7 +181,8 @@ static const Column columns[] = {{"events", UNIT_COUNT},           {"lost", UNIT
                                  {"measured_time", UNIT_DURATION}, {"corrected_time", UNIT_DURATION},
                                  {"corrected_low", UNIT_DURATION}, {"corrected_high", UNIT_DURATION},
                                  {"verdict", UNIT_TEXT},           {"reasons", UNIT_TEXT},
-                                 {"probe_time", UNIT_DURATION},    {"stall_time", UNIT_DURATION}};
+                                 {"probe_time", UNIT_DURATION},    {"stall_time", UNIT_DURATION},
+                                 {"kernel_lost", UNIT_COUNT}};
 
 Table *trust_table(const Trust *trust) {
     Table *table = TABLE_NEW(columns);
@@ -182,7 +191,7 @@ Table *trust_table(const Trust *trust) {
               integer_value(trust->measured_ns), integer_value(trust->corrected_ns),
               integer_value(trust->corrected_low_ns), integer_value(trust->corrected_high_ns),
               text_value(verdict_name(trust->verdict)), text_value(reasons), integer_value(trust->probe_ns),
-              integer_value(trust->stall_ns));
+              integer_value(trust->stall_ns), integer_value(trust->kernel_lost));
     return table;
 }
 

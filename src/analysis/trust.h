@@ -15,6 +15,7 @@ typedef enum Verdict {
 typedef struct Trust {
     int64_t events;        /* that can be read */
     int64_t lost;          /* while recording, or in damaged parts of the file */
+    int64_t kernel_lost;   /* scheduler records and samples */
     int64_t event_cost_ps; /* 0 if it was not measured */
     int64_t probe_ns;      /* summed over threads, like stall_ns */
     int64_t stall_ns;      /* spent waiting for the collector */

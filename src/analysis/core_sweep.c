@@ -25,12 +25,14 @@ typedef struct Cursor {
         WORKING,
         WAITING
     } phase;
-    double mark; /* the integral that its phase draws on, when that began */
+    double mark;      /* the integral that its phase draws on, when that began */
+    double work_mark; /* `cpu` at the start of its work */
     /* At the start of its stint. */
     double cpu_mark;
     double crowd_mark;
     double company_mark;
-    double own_cpu_ns;
+    double own_cpu_ns; /* since then */
+    double alongside_ns;
 } Cursor;
 
 typedef struct Sweep {
@@ -122,22 +124,24 @@ static void advance(Sweep *sweep, int64_t to_ns) {
 static void end_work(Sweep *sweep, Cursor *cursor, uint32_t index) {
     const Node *node = cursor->node;
     sweep->result.spare_costs[index] = (float)(sweep->spare - cursor->mark);
-    cursor->own_cpu_ns +=
-        (double)selection_overlap_ns(sweep->window, node_work_start_ns(node), node->arrive_ns) *
-        node->cpu_share;
+    double own_ns = (double)selection_overlap_ns(sweep->window, node_work_start_ns(node), node->arrive_ns) *
+                    node->cpu_share;
+    cursor->own_cpu_ns += own_ns;
+    cursor->alongside_ns += MAX(sweep->cpu - cursor->work_mark - own_ns, 0) * node->cpu_share;
     if (!sweep->result.ends_stint[index])
         return;
     double others_ns = MAX(sweep->cpu - cursor->cpu_mark - cursor->own_cpu_ns, 0);
     double company = sweep->company - cursor->company_mark;
     double rivals = company > 1 ? (sweep->crowd - cursor->crowd_mark) / company - 1 : 1;
-    sweep->result.stints[index] = (Stint){(float)others_ns, (float)(others_ns / MAX(rivals, 1))};
+    sweep->result.stints[index] =
+        (Stint){(float)others_ns, (float)cursor->alongside_ns, (float)(others_ns / MAX(rivals, 1))};
 }
 
 static void end_wait(Sweep *sweep, Cursor *cursor, uint32_t index) {
     const Node *node = cursor->node;
     sweep->result.wait_costs[index] =
         (float)((sweep->granted[claim_of(cursor)] - cursor->mark) * (1 - node->wait_cpu_share));
-    sweep->cpu_at[index] = sweep->cpu;
+    sweep->cpu_at[index] = cursor->work_mark = sweep->cpu;
     if (!sweep->result.ends_stint[index])
         return;
     /* Threads that are released together may wake at different times, but their stints begin together. */
@@ -148,6 +152,7 @@ static void end_wait(Sweep *sweep, Cursor *cursor, uint32_t index) {
     cursor->crowd_mark = sweep->crowd;
     cursor->company_mark = sweep->company;
     cursor->own_cpu_ns = 0;
+    cursor->alongside_ns = 0;
 }
 
 /* Moves a thread on to its next phase. False once it has ended. */

@@ -13,8 +13,9 @@
 /* A stint is a thread's work between two meetings with others: its start, a barrier, a wake-up that it gives
  * or gets. Locks and I/O do not end one. */
 typedef struct Stint {
-    float others_ns; /* the CPU time of all other threads meanwhile */
-    float rival_ns;  /* that of an average one among those at work */
+    float others_ns;    /* the CPU time of all other threads meanwhile */
+    float alongside_ns; /* the part of that while it was on a CPU itself */
+    float rival_ns;     /* that of an average one among those at work */
 } Stint;
 
 typedef struct CoreSweep {

@@ -27,6 +27,7 @@ typedef struct Accounts {
     const CoreSweep *sweep;
     const Charges *charges;
     const EventCost *event_costs;
+    const Roles *roles;
     double used_ns[USE_COUNT]; /* on a CPU */
     double lost_ns[USE_COUNT]; /* of idle cores */
 } Accounts;
@@ -111,6 +112,10 @@ static double preempted_share(const Graph *graph, const Node *node) {
         return 0;
     double held_up_ns = (double)(graph_released_ns(graph, node) - node->arrive_ns);
     double ready_ns = (double)node_work_ns(release) * release->ready_share;
+    if (release->held_ns > (float)node_work_ns(release))
+        ready_ns = release->held_ns * graph_ready_share(graph, release->thread,
+                                                        release->leave_ns - (int64_t)release->held_ns,
+                                                        release->leave_ns);
     return (held_up_ns * MIN(ready_ns / MAX(MAX(held_up_ns, release->held_ns), 1), 1) +
             (wait_ns - held_up_ns) * late_wake_share(graph, node)) /
            wait_ns;
@@ -147,7 +152,9 @@ static void count_stint(Accounts *accounts, uint32_t first, uint32_t last) {
     if (lost_ns <= 0)
         return;
     Stint stint = accounts->sweep->stints[last];
-    bool is_serial = stint.others_ns < MOST_COMPANY_IF_SERIAL * busy_ns;
+    /* Threads of one role were meant to run side by side, even if the scheduler ran them in turn. */
+    bool has_peers = role_of(accounts->roles, nodes[last].thread)->size > 1;
+    bool is_serial = (has_peers ? stint.others_ns : stint.alongside_ns) < MOST_COMPANY_IF_SERIAL * busy_ns;
     double lead_ns = MAX(busy_ns - stint.rival_ns, 0);
     double noise_ns = (cores->count - 1) * ready_ns;
     double own_ns =
@@ -175,11 +182,15 @@ static void find_stages(Cores *cores, const Graph *graph, const Roles *roles) {
         uint32_t awaited;
     } Handovers;
     g_autofree Handovers *counts = g_new0(Handovers, graph->thread_count);
+    g_autofree bool *is_counted = g_new0(bool, graph->node_count); /* One broadcast ends many waits. */
     for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         const Node *cause = graph_cause(graph, node);
         if (!node->blocked || !cause || !node_is_handover(node))
             continue;
         counts[node->thread].awaited++;
+        if (is_counted[node->cause])
+            continue;
+        is_counted[node->cause] = true;
         if (node->kind >= NODE_MESSAGE)
             counts[cause->thread].piped++;
         else if (roles->of_thread[node->thread] != roles->of_thread[cause->thread])
@@ -254,6 +265,7 @@ static void *compute(Analysis *analysis) {
                          &sweep,
                          &charges,
                          event_costs_of(analysis),
+                         roles_of(analysis),
                          .lost_ns = {[USE_CPU] = sweep.ready_ns,
                                      [USE_UNSEEN] = sweep.unseen_ns,
                                      [USE_IO] = sweep.io_ns,

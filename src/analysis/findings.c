@@ -2,10 +2,13 @@
 #include "analysis/findings.h"
 
 #include "analysis/cores.h"
+#include "analysis/places.h"
 #include "analysis/roles.h"
 #include "analysis/sections.h"
 #include "analysis/sources.h"
 #include "model/units.h"
+
+#define LEAST_SHARE_TO_TELL 0.25
 
 enum {
     THREADS_IN_TEXT = 8
@@ -58,6 +61,37 @@ const GArray *findings_of(Analysis *analysis) {
     return analysis_result(analysis, &kind);
 }
 
+/* The place that has most of the critical path's work, if one has. */
+static const Place *dominant_place(Analysis *analysis, double *share) {
+    const GPtrArray *places = places_of(analysis);
+    const Place *top = NULL;
+    double all_ns = 0;
+    for (guint i = 0; i < places->len; i++) {
+        const Place *place = places->pdata[i];
+        all_ns += place->self.ns[COST_PATH];
+        if (!top || place->self.ns[COST_PATH] > top->self.ns[COST_PATH])
+            top = place;
+    }
+    *share = top ? top->self.ns[COST_PATH] / MAX(all_ns, 1) : 0;
+    return *share > 0.5 && top->kind != PLACE_UNNAMED ? top : NULL;
+}
+
+char *healthy_text(Analysis *analysis) {
+    const Cores *cores = cores_of(analysis);
+    GString *text = g_string_new("nothing to fix");
+    double share = 0;
+    bool is_busy = cores->ns[USE_WORK] > LEAST_SHARE_TO_TELL * (double)analysis_duration_ns(analysis);
+    const Place *place = is_busy ? dominant_place(analysis, &share) : NULL;
+    if (place)
+        g_string_append_printf(
+            text, "; %s of the work that sets its pace is in %s, so only less work there%s will help",
+            share_text(share).text, place->name,
+            cores->parallel_ns > cores->ns[USE_WORK] / 2 ? " or more cores" : ", or threads to share it,");
+    if (cores->ns[USE_CPU] > LEAST_SHARE_TO_TELL * cores->available_ns)
+        g_string_append(text, "; its threads were often kept from the cores (see section cpu)");
+    return g_string_free(text, FALSE);
+}
+
 static const Column columns[] = {
     {"position", UNIT_ID},  {"kind", UNIT_TEXT},     {"subject", UNIT_TEXT}, {"cost", UNIT_DURATION},
     {"text", UNIT_TEXT},    {"evidence", UNIT_TEXT}, {"remedy", UNIT_TEXT},  {"predicted", UNIT_DURATION},
@@ -101,8 +135,9 @@ static Table *use_table(const Cores *cores) {
 #define OWN_USES(X) \
     X(WORK, "useful") \
     X(LOCKS, "locks") \
-    X(IMBALANCE, "imbalance") X(COMMUNICATION, "communication") X(IO, "io") X(CPU, "cpu_wait") \
-        X(WEFT, "weft") X(UNSEEN, "unseen") X(IDLE, "idle")
+    X(IMBALANCE, "imbalance") \
+    X(COMMUNICATION, "communication") X(IO, "io") X(CPU, "cpu_wait") X(WEFT, "weft") X(UNSEEN, "unseen") \
+        X(IDLE, "idle")
 
 static Table *thread_table(Analysis *analysis, const Cores *cores) {
 #define X(NAME, column) {column, UNIT_SHARE},
@@ -135,8 +170,9 @@ void findings_section(Analysis *analysis, Report *report) {
     report_line(report, "%s.", verdict);
     report_value(report, "verdict", text_value(verdict));
     report_value(report, "core_count", integer_value(cores->count));
-    if (findings->len == 0)
-        report_line(report, "There is nothing to fix.");
+    g_autofree char *healthy = findings->len == 0 ? healthy_text(analysis) : NULL;
+    if (healthy)
+        report_line(report, "There is %s.", healthy);
     for (guint i = 0; i < findings->len; i++) {
         const Finding *finding = &g_array_index(findings, Finding, i);
         report_line(report, "%u. %s, which costs about %s (see section %s): %s", i + 1, finding->kind,

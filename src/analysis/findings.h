@@ -31,4 +31,7 @@ FINDERS(X)
 /* Of Finding, the costliest first. It lasts as long as the Analysis. */
 const GArray *findings_of(Analysis *analysis);
 
+/* For a run without findings: "nothing to fix", and what its time went into if one thing stands out. */
+char *healthy_text(Analysis *analysis);
+
 #endif

@@ -7,6 +7,7 @@
 
 /* Orders that did not block can outnumber waits a hundredfold. This many take about 100 MB. */
 #define MOST_ORDERS 500000
+#define MOST_NODES_TO_JUDGE 32
 
 /* A wait as the pass gave it. */
 typedef struct Draft {
@@ -77,6 +78,18 @@ const Node *graph_node_at(const Graph *graph, uint32_t thread, int64_t time_ns) 
             high = middle;
     }
     return low;
+}
+
+double graph_ready_share(const Graph *graph, uint32_t thread, int64_t from_ns, int64_t to_ns) {
+    const Selection stretch = {from_ns, to_ns, NULL};
+    const Node *node = graph_node_at(graph, thread, from_ns);
+    double ready_ns = 0;
+    for (int left = MOST_NODES_TO_JUDGE;; node++) {
+        ready_ns += (double)selection_overlap_ns(&stretch, node_work_start_ns(node), node->arrive_ns) *
+                    node->ready_share;
+        if (node->leave_ns >= to_ns || node->kind == NODE_END || --left == 0)
+            return ready_ns / (double)MAX(MIN(node->leave_ns, to_ns) - from_ns, 1);
+    }
 }
 
 static Link *link_of(const Builder *builder, uint32_t draft) {

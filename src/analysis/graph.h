@@ -94,6 +94,9 @@ const char *node_kind_name(NodeKind kind);
 /* The thread's first node that is left at or after `time_ns`, or else its last. */
 const Node *graph_node_at(const Graph *graph, uint32_t thread, int64_t time_ns);
 
+/* For how much of a stretch a thread's work was waiting for a CPU. A long stretch is judged by its start. */
+double graph_ready_share(const Graph *graph, uint32_t thread, int64_t from_ns, int64_t to_ns);
+
 static inline const TraceThread *graph_thread(const Graph *graph, uint32_t thread) {
     return graph->trace->threads->pdata[thread];
 }

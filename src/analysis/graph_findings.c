@@ -23,8 +23,7 @@
 #define MOST_NS_OF_SMALL_CALL 3000.0
 
 enum {
-    FEWEST_SMALL_CALLS = 1000,
-    BUFFER_BYTES = 65536
+    FEWEST_SMALL_CALLS = 1000
 };
 
 typedef struct Search {
@@ -125,8 +124,23 @@ static void report_lock(Search *search, const LockStats *stats, const LockGroup 
     add_finding(search, finding, "Holding it half as long", change_predict(change));
 }
 
+static double lock_cost_ns(const Search *search, const LockGroup *group, double lost_ns) {
+    /* A lock that is hardly held but by preempted threads is not at fault. */
+    if ((double)group->use.exclusive_ns < search->least_ns / 2 && lost_ns < (double)group->use.wait_ns / 2)
+        return 0;
+    /* On a crowded machine its waits look like waits for a CPU, but no run is shorter than its holds. */
+    double least_ns = (double)group->busiest->use.exclusive_ns - search->busy_ns / search->cores->usable;
+    /* With n threads in the queue on average, the run can at best be n + 1 times as fast. */
+    double queued = (double)group->use.wait_ns / search->run_ns;
+    return MIN(MAX(lost_ns / search->cores->usable, least_ns), search->run_ns * queued / (queued + 1));
+}
+
 static void find_locks(Search *search) {
-    if (search->cores->ns[USE_LOCKS] / search->cores->usable < search->least_ns)
+    double waited_ns = 0;
+    for (const Node *node = search->graph->nodes; node < search->graph->nodes + search->graph->node_count;
+         node++)
+        waited_ns += node_is_lock(node) ? (double)node_wait_ns(node) : 0;
+    if (waited_ns < search->least_ns)
         return;
     const LockStats *stats = lock_stats_of(search->analysis);
     g_auto(IdMap) lost_by_group = {0};
@@ -137,10 +151,7 @@ static void find_locks(Search *search) {
     }
     for (guint i = 0; i < stats->groups->len; i++) {
         const LockGroup *group = stats->groups->pdata[i];
-        /* With n threads in the queue on average, the run can at best be n + 1 times as fast. */
-        double queued = (double)group->use.wait_ns / search->run_ns;
-        double cost_ns = MIN((double)idmap_get(&lost_by_group, (uintptr_t)group) / search->cores->usable,
-                             search->run_ns * queued / (queued + 1));
+        double cost_ns = lock_cost_ns(search, group, (double)idmap_get(&lost_by_group, (uintptr_t)group));
         if (cost_ns >= search->least_ns)
             report_lock(search, stats, group, cost_ns);
     }
@@ -177,7 +188,7 @@ static char *whereabouts(const Search *search, const Place *place, Cost cost, do
 static char *subject_of(const Search *search, const Culprit *culprit, const Place *place,
                         bool prefer_thread) {
     const TraceThread *thread = graph_thread(search->graph, culprit->worst);
-    bool is_other_program = thread->process->pid != graph_thread(search->graph, 0)->process->pid;
+    bool is_other_program = strcmp(thread->process->name, graph_thread(search->graph, 0)->process->name) != 0;
     bool names_thread = has_own_name(thread) || (is_main_thread(thread) && is_other_program);
     if (place && !(names_thread && (prefer_thread || place->kind == PLACE_SAMPLED)))
         return g_strdup(place->name);
@@ -332,8 +343,7 @@ static void find_small_transfers(Search *search, const FileStats *file, const Tr
                        .section = "io",
                        .from_ns = calls->first_ns,
                        .to_ns = calls->last_ns};
-    g_autofree char *change = g_strdup_printf("With blocks of %s", bytes_text(BUFFER_BYTES).text);
-    add_finding(search, finding, change, run_less(search, cost_ns));
+    add_finding(search, finding, "With 64 kB at a time", run_less(search, cost_ns));
 }
 
 void graph_findings(Analysis *analysis, GArray *findings) {

@@ -4,6 +4,10 @@
 #include "analysis/holds.h"
 #include "store/names.h"
 
+enum {
+    SHORTEST_PREEMPTION_NS = 50000
+};
+
 static void free_group(void *group) {
     idmap_clear(&((LockGroup *)group)->sites);
     g_free(group);
@@ -53,6 +57,7 @@ static inline void use_add(LockUse *use, const LockUse *more) {
     use->contended += more->contended;
     use->wait_ns = sum_ns(use->wait_ns, more->wait_ns);
     use->hold_ns = sum_ns(use->hold_ns, more->hold_ns);
+    use->exclusive_ns = sum_ns(use->exclusive_ns, more->exclusive_ns);
     use->longest_wait_ns = MAX(use->longest_wait_ns, more->longest_wait_ns);
     use->longest_hold_ns = MAX(use->longest_hold_ns, more->longest_hold_ns);
 }
@@ -63,14 +68,22 @@ static inline void count_use(LockStats *stats, Trace *trace, uint32_t object, ui
     use_add(&site_of(stats, lock->group, site)->use, &use);
 }
 
-static void count_holds(LockStats *stats, const Analysis *analysis, const TraceThread *thread) {
+static void count_holds(LockStats *stats, Analysis *analysis, const TraceThread *thread) {
+    const Graph *graph = graph_of(analysis);
     const Selection *selection = &analysis->selection;
     g_auto(HoldReader) reader;
     hold_reader_init(&reader, analysis->trace, thread, selection->from_ns, selection->to_ns);
     for (HoldEvent event; hold_reader_next(&reader, &event);) {
         int64_t ns = event.acquired ? 0 : selection_overlap_ns(selection, event.hold.start, event.end_ns);
+        int64_t exclusive_ns = event.hold.shared ? 0 : ns;
+        if (exclusive_ns >= SHORTEST_PREEMPTION_NS)
+            exclusive_ns -= (int64_t)((double)ns * graph_ready_share(graph, thread->index, event.hold.start,
+                                                                     event.end_ns));
         count_use(stats, analysis->trace, event.hold.lock, event.hold.site,
-                  (LockUse){.acquisitions = event.acquired, .hold_ns = ns, .longest_hold_ns = ns});
+                  (LockUse){.acquisitions = event.acquired,
+                            .hold_ns = ns,
+                            .exclusive_ns = exclusive_ns,
+                            .longest_hold_ns = ns});
     }
 }
 

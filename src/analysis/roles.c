@@ -60,8 +60,9 @@ static void *compute(Analysis *analysis) {
     g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (uint32_t i = 0; i < graph->thread_count; i++) {
         const TraceThread *thread = graph_thread(graph, i);
-        char *key = g_strdup_printf("%u %u %s", graph_first(graph, i)->site,
-                                    first_site(analysis->trace, thread), thread->process->name);
+        char *key =
+            g_strdup_printf("%s %u %s", trace_site(analysis->trace, graph_first(graph, i)->site)->function,
+                            first_site(analysis->trace, thread), thread->process->name);
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
         if (number == 0)
             number = g_array_append_vals(roles->roles, &(Role){.first = thread}, 1)->len;

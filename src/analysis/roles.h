@@ -1,6 +1,6 @@
 /* Threads that do the same job, such as a pool's workers or the runs of a compiler, and what to call them.
  *
- * Threads have one role if they belong to the same program, were started from the same place, and begin by
+ * Threads have one role if they belong to the same program, were started by the same function, and begin by
  * doing the same thing.
  */
 #ifndef WEFT_ANALYSIS_ROLES_H

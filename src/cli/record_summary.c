@@ -12,6 +12,7 @@
 enum {
     MOST_FINDINGS = 3,
     MOST_BLIND_SPOTS = 3,
+    SHORTEST_RUN_NS = 10000000,
     /* A little under a second, or a tenth of a longer run. */
     LEAST_PATIENCE_US = 800000,
     RUNS_PER_PATIENCE = 12
@@ -41,9 +42,11 @@ static void add_blind_spots(Summary *summary) {
                  summary->path);
 }
 
-static void add_findings(Summary *summary, const GArray *findings) {
-    if (findings->len == 0)
-        add_line(summary, "weft: nothing to fix");
+static void add_findings(Summary *summary, Analysis *analysis) {
+    const GArray *findings = findings_of(analysis);
+    g_autofree char *healthy = findings->len == 0 ? healthy_text(analysis) : NULL;
+    if (healthy)
+        add_line(summary, "weft: %s", healthy);
     for (guint i = 0; i < MIN(findings->len, MOST_FINDINGS); i++) {
         const Finding *finding = &g_array_index(findings, Finding, i);
         add_line(summary, "  %u. %s", i + 1, finding->evidence);
@@ -57,9 +60,13 @@ static void *analyse(void *data) {
     g_autoptr(Analysis) analysis = analysis_new(summary->trace, trace_whole(summary->trace));
     add_line(summary, "weft: trust %s", trust_of(analysis)->headline);
     add_blind_spots(summary);
-    g_autofree char *cores = cores_sentence(cores_of(analysis));
-    add_line(summary, "weft: %s", cores);
-    add_findings(summary, findings_of(analysis));
+    if (summary->trace->end_ns < SHORTEST_RUN_NS) {
+        add_line(summary, "weft: nothing to fix in so short a run");
+    } else {
+        g_autofree char *cores = cores_sentence(cores_of(analysis));
+        add_line(summary, "weft: %s", cores);
+        add_findings(summary, analysis);
+    }
     g_async_queue_push(summary->lines, g_strdup(""));
     return NULL;
 }
@@ -89,9 +96,9 @@ void record_summary(const char *path) {
     Trace *trace = trace_open(path, NULL);
     if (!trace)
         return;
-    say("%s, %u thread%s, %s events, %s -> %s", duration_text(trace->end_ns).text, trace->threads->len,
+    say("%s, %u thread%s, %s event%s, %s -> %s", duration_text(trace->end_ns).text, trace->threads->len,
         plural(trace->threads->len), rounded_count_text((int64_t)trace->events).text,
-        bytes_text((int64_t)trace->file_size).text, path);
+        plural((int64_t)trace->events), bytes_text((int64_t)trace->file_size).text, path);
     summary = (Summary){trace, quoted_for_shell(path), g_async_queue_new_full(g_free)};
     int64_t patience_us = MAX(LEAST_PATIENCE_US, trace->end_ns / 1000 / RUNS_PER_PATIENCE);
     GThread *thread = g_thread_try_new("summary", analyse, &summary, NULL);

@@ -1,0 +1,135 @@
+"""The diagnosis, against programs with a planted fault and their healthy twins."""
+
+import os
+
+import pytest
+
+CPUS = sorted(os.sched_getaffinity(0))[:2]
+pytestmark = pytest.mark.skipif(len(CPUS) < 2, reason="the corpus needs two cores")
+
+CORPUS = [
+    ("contention", "mutex", "lock-contention", "cache_lock"),
+    ("contention", "crowd", "lock-contention", "cache_lock"),
+    ("contention", "decoy", "lock-contention", "cache_lock"),
+    ("contention", "rwlock", "lock-contention", "index_lock"),
+    ("contention", "spinlock", "lock-contention", "table_spin"),
+    ("contention", "sleeper", "lock-contention", "log_lock"),
+    ("contention", "processes", "lock-contention", "shared_lock"),
+    ("phases", "start", "serial-section", "load_config"),
+    ("phases", "end", "serial-section", "write_results"),
+    ("phases", "reduce", "serial-section", "reduce"),
+    ("phases", "dispatcher", "serial-section", "plan"),
+    ("phases", "pool", "load-imbalance", "render"),
+    ("phases", "join", "load-imbalance", "right"),
+    ("phases", "crowd", "load-imbalance", "trace_rays"),
+    ("phases", "barrier", "load-imbalance", "relax"),
+    ("phases", "moving", "load-imbalance", "relax"),
+    ("phases", "children", "load-imbalance", "compile"),
+    ("stages", "producer", "pipeline-bottleneck", "decode"),
+    ("stages", "middle", "pipeline-bottleneck", "filter"),
+    ("stages", "consumer", "pipeline-bottleneck", "filter"),
+    ("stages", "pipes", "pipeline-bottleneck", "encode"),
+    ("stages", "writes", "small-io", "data.bin"),
+    ("stages", "reads", "small-io", "data.bin"),
+]
+
+# What the scheduler's findings say of a busy machine is true, and no fault of the program.
+OWN_FINDINGS = "select * from findings where kind not in ('oversubscription', 'migration-thrash')"
+
+
+def on_two_cores():
+    os.sched_setaffinity(0, CPUS)
+
+
+@pytest.fixture
+def corpus(build, record):
+    def record_mode(program, mode, variant="planted", options=()):
+        path = build(f"corpus/{program}.c", probes="shared")
+        return record(path, mode, variant, options=options, preexec_fn=on_two_cores)
+
+    return record_mode
+
+
+def shares(trace, *options):
+    return {row["use"]: row["share"] for row in trace.section("findings", *options)["cores"]}
+
+
+@pytest.mark.parametrize("program, mode, kind, subject", CORPUS)
+def test_the_planted_cause_is_the_first_finding(corpus, program, mode, kind, subject):
+    trace = corpus(program, mode)
+    found = trace.rows(OWN_FINDINGS)
+    assert found, trace.read("report", "findings")
+    assert (found[0]["kind"], os.path.basename(found[0]["subject"])) == (kind, subject)
+    assert 0 < found[0]["predicted"] < trace.value("select measured_time from trust")
+
+
+@pytest.mark.parametrize("program, mode", [row[:2] for row in CORPUS])
+def test_a_healthy_twin_raises_no_finding(corpus, program, mode):
+    trace = corpus(program, mode, "healthy")
+    assert trace.rows(OWN_FINDINGS) == [], trace.read("report", "findings")
+
+
+@pytest.mark.parametrize("variant", ["planted", "healthy"])
+def test_an_idle_pool_is_no_problem_whether_another_thread_works_or_sleeps(corpus, variant):
+    assert corpus("phases", "idle", variant).rows(OWN_FINDINGS) == []
+
+
+def test_cores_that_wait_for_a_sleeper_are_idle(corpus):
+    found = shares(corpus("phases", "idle", "healthy"))
+    assert found["idle"] > 10 * (found.get("serial code", 0) + found.get("communication", 0))
+
+
+def test_the_cores_add_up_for_the_run_each_thread_and_a_window(corpus):
+    trace = corpus("phases", "reduce")
+    for options in [(), ("--from", "20ms", "--to", "60ms"), ("--threads", "2")]:
+        assert sum(shares(trace, *options).values()) == pytest.approx(1, abs=1e-3)
+    for row in trace.section("findings")["threads"]:
+        parts = [value for key, value in row.items() if key not in ("id", "work", "life", "thread")]
+        assert sum(parts) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_window_has_only_its_own_losses(corpus):
+    trace = corpus("phases", "start")
+    start, end = trace.tuples("select start, start + dur from spans where name = 'load_config'")[0]
+    inside = shares(trace, "--from", f"{start}ns", "--to", f"{end}ns")
+    assert inside["serial code"] == pytest.approx(inside["useful work"], rel=0.1)
+    assert shares(trace, "--from", f"{end}ns").get("serial code", 0) < 0.1
+
+
+def test_spinning_is_not_work(corpus):
+    trace = corpus("contention", "spinlock")
+    [useful] = [row["time"] for row in trace.section("findings")["cores"] if row["use"] == "useful work"]
+    assert useful < 0.85 * trace.value("select sum(cpu_time) from threads")
+
+
+def test_waits_for_a_lock_are_blamed_on_the_work_under_it(corpus):
+    waits = corpus("contention", "crowd").section("waits")
+    assert waits["places"][0]["name"] == "scan"
+    ends = sum(value for key, value in waits.items() if key.startswith("blamed_on_"))
+    assert ends == pytest.approx(waits["wait_time"], rel=0.01)
+
+
+def test_blame_passes_through_a_stage_that_was_waiting_too(corpus):
+    waits = corpus("stages", "pipes").section("waits")
+    assert waits["threads"][0]["thread"] == "encode"
+    assert waits["threads"][0]["time"] > 3 * waits["threads"][1]["time"]
+
+
+def test_the_critical_path_spans_the_run_and_goes_through_the_serial_code(corpus):
+    trace = corpus("phases", "start")
+    path = trace.section("path")
+    assert path["length"] == pytest.approx(trace.value("select dur from threads where id = 1"), rel=0.01)
+    assert sum(row["share"] for row in path["parts"]) == pytest.approx(1, abs=1e-3)
+    places = {row["name"]: row["time"] for row in path["places"]}
+    assert places["load_config"] == pytest.approx(2 * places["solve"], rel=0.5)
+
+
+def test_record_ends_with_the_cores_and_the_findings(corpus):
+    trace = corpus("contention", "mutex")
+    for expected in ["weft: trust ", " of 2 cores did useful work; lost to ", "cache_lock is held for ",
+                     "from evict (contention.c:", "-> about ", f"weft report {trace.path} locks"]:
+        assert expected in trace.process.stderr
+
+
+def test_record_says_when_there_is_nothing_to_fix(record):
+    assert "weft: nothing to fix" in record("sleep", "0.02").process.stderr

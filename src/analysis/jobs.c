@@ -32,16 +32,16 @@ bool has_exact_states(const Trace *trace, const TraceThread *thread) {
 Jobs *jobs_new(Analysis *analysis, const Task *task) {
     Trace *trace = analysis->trace;
     Jobs *jobs = g_new(Jobs, 1);
-    *jobs =
-        (Jobs){analysis,
-               task,
-               walker_new(trace, task->thread, LANE_PROGRAM, 0, INT64_MAX,
-                          ACCOUNT_OPS | task->span_ops | OP_BIT(OP_JOB) | OP_BIT(OP_GAP)),
-               .watch = release_watch(analysis),
-               .account = {{.trace = trace, .thread = task->thread}, has_exact_states(trace, task->thread)},
-               .last_finish_ns = -1,
-               .period_ns = task->steps_ns[0],
-               .gaps_end_ns = -1};
+    *jobs = (Jobs){
+        analysis,
+        task,
+        walker_new(trace, task->thread, LANE_PROGRAM, 0, INT64_MAX,
+                   ACCOUNT_OPS | task->span_ops | OP_BIT(OP_JOB) | OP_BIT(OP_GAP)),
+        .watch = release_watch(analysis),
+        .account = {{.trace = trace, .thread = task->thread}, .exact = has_exact_states(trace, task->thread)},
+        .last_finish_ns = -1,
+        .period_ns = task->steps_ns[0],
+        .gaps_end_ns = -1};
     return jobs;
 }
 

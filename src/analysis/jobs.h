@@ -61,6 +61,11 @@ const Job *jobs_next(Jobs *jobs);
 /* Whether the trace has this thread's every switch, and so its jobs' preemptions and execution times. */
 bool has_exact_states(const Trace *trace, const TraceThread *thread);
 
+/* The time that it was given. It must have a deadline. */
+static inline int64_t job_allowed_ns(const Job *job) {
+    return job->deadline_ns - (job->due_from_start ? job->start_ns : job->released_ns);
+}
+
 static inline bool job_is_selected(const Job *job, const Selection *selection) {
     return job->released_ns <= selection->to_ns && job->finish_ns >= selection->from_ns;
 }

@@ -12,13 +12,14 @@ struct Explainer {
     int64_t stolen_running_ns; /* of that, from this thread while it seemed to run; -1 until it is needed */
     int64_t last_finish_ns;    /* of the last miss */
     Blame last_blame;
+    int64_t excused_ns; /* of wake-up latency so far */
 };
 
 Explainer *explainer_new(Analysis *analysis, const TaskStats *stats) {
     Explainer *explainer = g_new(Explainer, 1);
     *explainer = (Explainer){
         analysis, stats, rivals_new(analysis), MAX(trace_fact_number(analysis->trace, FACT_STOLEN, 0), 0),
-        -1,       -1,    BLAME_SYSTEM};
+        -1,       -1,    BLAME_SYSTEM,         0};
     return explainer;
 }
 
@@ -78,18 +79,23 @@ static void find_rival(Explainer *explainer, Miss *miss, Stretch stretch, int64_
                         : actor_name(explainer->analysis->trace, stretch.preempted_by);
 }
 
+static bool timer_was_late(const Job *job) {
+    return job->overslept_ns > job->parts_ns[PART_LATENCY] / 2;
+}
+
 static void explain_latency(Explainer *explainer, Miss *miss) {
     const Job *job = &miss->job;
     int64_t latency_ns = job->parts_ns[PART_LATENCY];
-    bool timer_was_late = job->overslept_ns > latency_ns / 2;
-    if (!timer_was_late)
+    if (!timer_was_late(job))
         find_rival(explainer, miss,
                    (Stretch){job->start_ns - latency_ns, job->start_ns, .cpu = job->first_cpu}, latency_ns);
-    /* Without wake-ups, a late timer looks like a wait for a CPU, and only the host's total can tell. */
-    bool may_be_stolen =
-        scheduler_access(explainer->analysis->trace) < SCHEDULER_FULL && explainer->stolen_ns >= latency_ns;
-    if (timer_was_late || (!miss->culprit && may_be_stolen))
+    /* A CPU that the host does not run looks like one that is busy unseen. Only the host's total can tell,
+     * and it explains no more lateness than it amounts to. */
+    if (timer_was_late(job) ||
+        (!miss->culprit && explainer->stolen_ns - explainer->excused_ns >= latency_ns)) {
         miss->blame = BLAME_EXCUSED;
+        explainer->excused_ns += latency_ns;
+    }
 }
 
 static const char *holder_name(const Explainer *explainer, JobWait wait) {
@@ -99,12 +105,25 @@ static const char *holder_name(const Explainer *explainer, JobWait wait) {
     return release ? graph_thread(graph, release->thread)->record.name : NULL;
 }
 
-Miss explain_miss(Explainer *explainer, const Job *job) {
-    Miss miss = {*job, PART_RUNNING, BLAME_PROGRAM, false, NULL};
+/* A job that runs long is preempted more as well. So a part that is the task's own doing comes first, if it
+ * would have caused the miss alone. */
+static JobPart guilty_part(const TaskStats *stats, const Job *job) {
+    int64_t slack_ns = job_allowed_ns(job);
+    JobPart largest = PART_RUNNING;
+    JobPart own = PART_RUNNING;
     for (JobPart part = 0; part < PART_COUNT; part++) {
-        if (excess_ns(explainer->stats, job, part) > excess_ns(explainer->stats, job, miss.part))
-            miss.part = part;
+        int64_t extra_ns = excess_ns(stats, job, part);
+        slack_ns -= extra_ns == INT64_MIN ? 0 : stats->normal_ns[part];
+        if (extra_ns > excess_ns(stats, job, largest))
+            largest = part;
+        if ((part == PART_LOCK || part == PART_WAIT) && extra_ns > excess_ns(stats, job, own))
+            own = part;
     }
+    return excess_ns(stats, job, own) > MAX(slack_ns, 0) ? own : largest;
+}
+
+Miss explain_miss(Explainer *explainer, const Job *job) {
+    Miss miss = {*job, guilty_part(explainer->stats, job), BLAME_PROGRAM, false, NULL};
     switch (miss.part) {
     case PART_RUNNING:
         miss.blame = was_stolen_from(explainer, job) ? BLAME_EXCUSED : BLAME_PROGRAM;
@@ -142,9 +161,9 @@ char *miss_cause_text(Trace *trace, const Miss *miss) {
     case PART_RUNNING:
         return g_strdup(excused ? "the host paused the machine" : "ran long");
     case PART_LATENCY:
-        return with_culprit(!excused                 ? "woke late"
-                            : miss->job.overslept_ns ? "woke late: the timer fired late"
-                                                     : "woke late: the host may have paused the machine",
+        return with_culprit(!excused                     ? "woke late"
+                            : timer_was_late(&miss->job) ? "woke late: the timer fired late"
+                                                         : "woke late: the host may have paused the machine",
                             ", preempted by ", miss);
     case PART_BACKLOG:
         return g_strdup(miss->follows_miss ? "followed a late job" : "was busy with other work");

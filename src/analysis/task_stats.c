@@ -60,7 +60,7 @@ static void add_selected(TaskStats *stats, Tallies *tallies, const Job *job) {
     stats->misses += job->missed;
     stats->skipped += job->skipped;
     stats->preemptions += job->preemptions;
-    int64_t allowed_ns = job->deadline_ns - (job->due_from_start ? job->start_ns : job->released_ns);
+    int64_t allowed_ns = job_allowed_ns(job);
     if (job->deadline_ns != 0 && (stats->allowed_ns == 0 || allowed_ns < stats->allowed_ns))
         stats->allowed_ns = allowed_ns;
     series_add(&tallies->measures[MEASURE_LATENCY], job_latency_ns(job));

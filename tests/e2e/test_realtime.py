@@ -202,7 +202,8 @@ def test_each_change_of_priority_is_listed_once(at_each_level, build):
 def without_right():
     """A prefix for a command that must not get real-time priorities."""
     for prefix in (WITHOUT_RIGHT, WITHOUT_RIGHT[3:]):
-        if run(*prefix, "true").returncode == 0 and run(*prefix, "chrt", "--fifo", "1", "true").returncode != 0:
+        works = run(*prefix, "true").returncode == 0
+        if works and run(*prefix, "chrt", "--fifo", "1", "true").returncode != 0:
             return prefix
     pytest.skip("cannot give up the right to SCHED_FIFO")
 

@@ -8,7 +8,7 @@
 #include <math.h>
 
 enum {
-    EVENT_BUDGET = 1500000, /* to decode for one answer */
+    EVENT_BUDGET = 3000000, /* to decode for one answer */
     PIXEL_BUDGET = 12000,   /* over all dense rows; beyond it the grain grows */
     COARSEST_GRAIN = 16,    /* pixels */
     MARK_GRAINS = 2,

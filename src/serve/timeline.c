@@ -287,7 +287,8 @@ static OutlineRequest plan(const Question *question) {
                             MIN(question_pixel_ns(question), MAX_TICKS / COARSEST_GRAIN) * pixels,
                             EVENT_BUDGET / MAX(dense, 1),
                             add_instant,
-                            .sought = OPS_SOUGHT};
+                            .sought = OPS_SOUGHT,
+                            .recalled = OPS_COUNTERS};
 }
 
 gboolean answer_timeline(Desk *desk, const Question *question, Reply *reply, GError **error) {

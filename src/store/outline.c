@@ -248,10 +248,38 @@ static void draw_node(Sweep *sweep, PyramidRun *run, uint32_t layer, uint32_t in
         draw_node(sweep, run, layer - 1, i);
 }
 
+static void give_instants(Sweep *sweep, uint32_t count) {
+    const DecodedBlock *block = &sweep->reader.block;
+    const uint64_t *args = block->args;
+    for (uint32_t i = 0; i < count; args += wire_arg_count(block->codes[i++])) {
+        if (wire_shape(block->codes[i]) == SHAPE_INSTANT)
+            sweep->request->instant(sweep->request->context, block->times[i], block->codes[i], args);
+    }
+}
+
+static void recall(Sweep *sweep) {
+    const OutlineRequest *request = sweep->request;
+    for (uint32_t i = MIN(first_run(sweep) + 1, sweep->reader.run_count); i-- > 0;) {
+        const PyramidRun *run = pyramid_run(&sweep->reader, i);
+        if (!run || !(run->layers[run->top]->ops & request->recalled))
+            continue;
+        for (uint32_t leaf = run->counts[0]; leaf-- > 0;) {
+            const PyramidNode *node = &run->layers[0][leaf];
+            if (node->to_ns >= request->from_ns || !(node->ops & request->recalled))
+                continue;
+            if (pyramid_decode(&sweep->reader, run, leaf))
+                give_instants(sweep, node->events);
+            return;
+        }
+    }
+}
+
 Outline outline_of(Pyramid *pyramid, const TraceThread *thread, const OutlineRequest *request) {
     Allowance quarter = {.events = (double)request->budget / 4};
     Sweep sweep = {request, pyramid_reader(pyramid, thread), .for_sought = quarter, .for_ends = quarter};
     sweep.widest_summary_ns = choose_widest_summary(&sweep);
+    if (request->recalled && request->from_ns <= thread->end_ns && request->to_ns >= thread->start_ns)
+        recall(&sweep);
     for (uint32_t i = first_run(&sweep); i < sweep.reader.run_count; i++) {
         if (run_is_past_window(&sweep, i) && (!sweep.depth || sweep.open[0].span.start_ns > request->to_ns))
             break;

@@ -27,7 +27,8 @@ typedef struct OutlineRequest {
     /* If set, it gets the INSTANTs of each block that is decoded, in order, those outside the window too. */
     void (*instant)(void *context, int64_t time_ns, uint32_t code, const uint64_t *args);
     void *context;
-    OpSet sought; /* part of the budget goes to narrow blocks with these ops, evenly over the window */
+    OpSet sought;   /* part of the budget goes to narrow blocks with these ops, evenly over the window */
+    OpSet recalled; /* the last block before the window that has any of these gives its INSTANTs too */
 } OutlineRequest;
 
 typedef struct Outline {

@@ -13,6 +13,7 @@ static int ends[2];
 static void *produce(void *unused) {
     pthread_setname_np(pthread_self(), "producer");
     WEFT_BEGIN("outer");
+    WEFT_COUNTER("level", -1);
     for (int i = 0; i < STEPS; i++) {
         WEFT_BEGIN("step");
         WEFT_END();

@@ -27,13 +27,15 @@ export interface Selection extends Clock {
     threads?: string;
 }
 
-/** A selection as it is drawn: at most 8,192 pixels wide, and at most 256 threads or cores. */
+/** A selection as it is drawn: at most 8,192 pixels wide, and at most 256 threads, except for `cores`. */
 export interface Window extends Clock {
     from: number;
     to: number;
     width: number;
     threads?: string;
 }
+
+type Milliseconds = number;
 
 export interface Api {
     // Answered at once.
@@ -48,7 +50,7 @@ export interface Api {
     search: { request: Selection & { text: string; at: number; direction: "next" | "previous" }; answer: Found };
     log: { request: Selection & { skip?: number; limit?: number; text?: string }; answer: LogPage };
     section: { request: Selection & { name: SectionName; rows?: number }; answer: Section };
-    sql: { request: Selection & { sql: string }; answer: Table };
+    sql: { request: Selection & { sql: string; timeout?: Milliseconds }; answer: Table };
 }
 
 export interface TraceInfo {
@@ -81,7 +83,8 @@ export type BarKind = "region" | "function" | "call" | "wait" | "io" | "job" | "
 
 /**
  * One span with its true ends if `count` is 1. Otherwise spans too narrow to tell apart, named after the longest,
- * which cover the share `busy` of the bar. `name` is an index into Timeline.names.
+ * which cover the share `busy` of the bar. Amid more events than can be decoded at once, a span's ends may be
+ * those of the crowds beside it; `point` always has the true ones. `name` is an index into Timeline.names.
  */
 export type Bar = [start: number, end: number, name: number, count: number, busy: number];
 
@@ -101,7 +104,7 @@ export interface ThreadRow {
     states: StateBar[];
     marks: Mark[];
     counters: { name: string; samples: CounterSample[] }[];
-    /** The states, marks or counters were too dense to read in full, and come from evenly spread samples. */
+    /** The notes or counters were too dense to read in full, and come from evenly spread samples. */
     sampled: boolean;
 }
 

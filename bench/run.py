@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from suite import accuracy, collecting, document, probes, programs, reading
+from suite import accuracy, collecting, document, probes, programs, reading, viewing
 from suite.comparison import Comparison
 from suite.figures import Results, as_text
 from suite.harness import CORES, ROOT, Failure, Harness
@@ -27,6 +27,7 @@ BENCHMARKS: dict[str, Callable[[Comparison], None]] = {
     "profile": reading.profile,
     "switches": reading.switches,
     "report": reading.report,
+    "viewer": viewing.viewer,
     "programs": programs.programs,
     "startup": programs.startup,
     "prediction": accuracy.prediction,

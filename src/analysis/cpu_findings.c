@@ -46,6 +46,16 @@ static const ThreadUse *greediest(const CpuUse *cores) {
     return most;
 }
 
+static char *crowding_remedy(bool quota_binds, double capacity, double wanted) {
+    const char *more = quota_binds ? "Raise the quota" : "Give it more CPUs";
+    int fitting = MAX((int)capacity, 1);
+    if (wanted < CROWDED * fitting)
+        return g_strdup_printf("%s.", more);
+    return g_strdup_printf(
+        "%s, or keep to %d busy thread%s, which helps if they spin or wait for each other.", more, fitting,
+        plural(fitting));
+}
+
 static void find_oversubscription(const Trace *trace, const CpuUse *cores, GArray *findings) {
     int cpus = CPU_COUNT(&cores->allowed);
     int64_t throttled_ns = trace_fact_number(trace, FACT_THROTTLED, 0);
@@ -61,20 +71,17 @@ static void find_oversubscription(const Trace *trace, const CpuUse *cores, GArra
         quota_binds ? g_strdup_printf("the cgroup's quota is %.2g CPUs and held them back for %s", capacity,
                                       duration_text(throttled_ns).text)
                     : g_strdup_printf("their affinity allows %d CPU%s (%s)", cpus, plural(cpus), list);
-    int fitting = MAX((int)capacity, 1);
     int64_t from_ns = cores->from_ns + crowding.worst_slice * cores->slice_ns;
-    Finding finding = {
-        .kind = "oversubscription",
-        .subject = g_strdup(greediest(cores)->thread->process->name),
-        .cost_ns = (int64_t)((double)crowding.dur_ns * (1 - capacity / wanted)),
-        .evidence = g_strdup_printf("For %s of the run %.1f threads wanted a CPU at once, but %s.",
-                                    share_text(share).text, wanted, limit),
-        .remedy = g_strdup_printf(
-            "%s, or keep to %d busy thread%s, which helps if they spin or wait for each other.",
-            quota_binds ? "Raise the quota" : "Give it more CPUs", fitting, plural(fitting)),
-        .section = "cpu",
-        .from_ns = from_ns,
-        .to_ns = from_ns + cores->slice_ns};
+    Finding finding = {.kind = "oversubscription",
+                       .subject = g_strdup(greediest(cores)->thread->process->name),
+                       .cost_ns = (int64_t)((double)crowding.dur_ns * (1 - capacity / wanted)),
+                       .evidence =
+                           g_strdup_printf("For %s of the run %.1f threads wanted a CPU at once, but %s.",
+                                           share_text(share).text, wanted, limit),
+                       .remedy = crowding_remedy(quota_binds, capacity, wanted),
+                       .section = "cpu",
+                       .from_ns = from_ns,
+                       .to_ns = from_ns + cores->slice_ns};
     g_array_append_val(findings, finding);
 }
 

@@ -39,6 +39,7 @@ struct Rings {
     Pool *pool;
     GThread *watcher;
     int stop_fd;
+    bool filling;                                       /* set by the watcher */
     uint64_t copy[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* of a record that wraps around */
 };
 
@@ -77,6 +78,7 @@ static void *watch(void *data) {
     }
     for (struct epoll_event ready = {.data.fd = -1}; set >= 0 && ready.data.fd != rings->stop_fd;) {
         epoll_wait(set, &ready, 1, -1);
+        __atomic_store_n(&rings->filling, true, __ATOMIC_RELAXED);
         pool_wake(rings->pool);
     }
     close(set);
@@ -88,6 +90,10 @@ void rings_watch(Rings *rings, Pool *pool) {
     rings->stop_fd = eventfd(0, EFD_CLOEXEC);
     if (rings->stop_fd >= 0)
         rings->watcher = g_thread_new("weft rings", watch, rings);
+}
+
+bool rings_are_filling(const Rings *rings) {
+    return __atomic_load_n(&rings->filling, __ATOMIC_RELAXED);
 }
 
 static int64_t now_ns(const Rings *rings) {
@@ -197,6 +203,7 @@ static void give_back(Rings *rings, Reader *reader) {
 }
 
 void rings_drain(Rings *rings, RecordReader *read, void *context) {
+    __atomic_store_n(&rings->filling, false, __ATOMIC_RELAXED);
     /* Whatever caused a record from before this moment was itself written before it, on whichever CPU. Later
      * records could still lack their causes, so they wait. */
     int64_t until_ns = now_ns(rings);

@@ -29,6 +29,9 @@ Rings *rings_new(const KernelEvents *events, Sink *sink, uint64_t origin_ns);
 /* Wakes `pool` from now on. */
 void rings_watch(Rings *rings, Pool *pool);
 
+/* Whether a ring has asked to be drained since the last time. */
+bool rings_are_filling(const Rings *rings);
+
 /* Records the losses that no ring has reported yet, and frees them. */
 void rings_finish(Rings *rings);
 

@@ -62,6 +62,11 @@ void scheduler_catch_up(Scheduler *scheduler) {
         switches_drain(scheduler->switches);
 }
 
+void scheduler_keep_up(Scheduler *scheduler) {
+    if (scheduler->rings && rings_are_filling(scheduler->rings))
+        switches_drain(scheduler->switches);
+}
+
 static int64_t own_cpu_ns(void) {
     struct timespec used;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);

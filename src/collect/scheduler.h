@@ -29,7 +29,10 @@ int64_t scheduler_due_ns(const Scheduler *scheduler);
 /* Reads what the kernel has reported so far. */
 void scheduler_catch_up(Scheduler *scheduler);
 
-/* The same, and polls if that is due. Call it after the writers' chunks have been drained. */
+/* The same, but only if a ring is filling: cheap enough for the middle of other work. */
+void scheduler_keep_up(Scheduler *scheduler);
+
+/* Catches up, and polls if that is due. Call it after the writers' chunks have been drained. */
 void scheduler_work(Scheduler *scheduler, bool is_checkpoint);
 
 /* The task that a new writer runs on, as tasks_claim gives it; null if there is none. */

@@ -329,15 +329,10 @@ static void on_name(Switches *switches, const KernelRecord *record) {
         char text[];
     } *name = (const void *)record->body;
     Task *task = running_task(switches, record);
-    if (record->header->misc & PERF_RECORD_MISC_COMM_EXEC) {
-        /* A thread that was not its process's first has new tids now. */
-        pid_t global_tid = task->global_tid;
-        learn_global_tid(switches, task, 0);
-        learn_global_tid(switches, task, global_tid);
+    if (record->header->misc & PERF_RECORD_MISC_COMM_EXEC)
         task_exec(task, name->text, record->time_ns);
-    } else if (task_lives(task = tasks_find(switches->tasks, (pid_t)name->tid))) {
+    else if (task_lives(task = tasks_find(switches->tasks, (pid_t)name->tid)))
         task_rename(task, name->text);
-    }
 }
 
 static void on_mapping(Switches *switches, const KernelRecord *record) {

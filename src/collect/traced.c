@@ -225,6 +225,8 @@ static void drain_thread(Collector *collector, TracedThread *thread) {
     stop_waiting(collector, thread);
     if (thread->record.id == 0)
         introduce(collector, thread);
+    if (collector->scheduler)
+        scheduler_keep_up(collector->scheduler);
     streams_drain(collector, thread);
     if (thread->budget)
         budget_review(collector, thread);

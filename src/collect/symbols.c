@@ -164,16 +164,29 @@ static GArray *index_units(Dwarf *dwarf) {
     return ranges;
 }
 
+/* Rust's older mangling writes what C++'s has no room for as escapes. */
+static char *without_rust_escapes(const char *name) {
+    static const char *const escapes[][2] = {
+        {"::_$", "::$"}, {"$LT$", "<"},  {"$GT$", ">"},  {"$LP$", "("},  {"$RP$", ")"},  {"$RF$", "&"},
+        {"$BP$", "*"},   {"$C$", ","},   {"$u20$", " "}, {"$u27$", "'"}, {"$u2b$", "+"}, {"$u3b$", ";"},
+        {"$u3d$", "="},  {"$u5b$", "["}, {"$u5d$", "]"}, {"$u7b$", "{"}, {"$u7d$", "}"}, {"..", "::"}};
+    GString *plain = g_string_new(name + g_str_has_prefix(name, "_$"));
+    for (size_t i = 0; i < G_N_ELEMENTS(escapes); i++)
+        g_string_replace(plain, escapes[i][0], escapes[i][1], 0);
+    return g_string_free(plain, FALSE);
+}
+
 static char *demangle(const char *symbol) {
     g_autofree char *mangled = g_strndup(symbol, strcspn(symbol, "@"));
-    char *name = g_str_has_prefix(mangled, "_Z") ? cxa_demangle(mangled, NULL, NULL, NULL) : NULL;
+    g_autofree char *name = g_str_has_prefix(mangled, "_Z") ? cxa_demangle(mangled, NULL, NULL, NULL) : NULL;
     if (!name)
         return g_steal_pointer(&mangled);
     size_t length = strlen(name);
     char *hash = length > RUST_HASH_LENGTH ? name + length - RUST_HASH_LENGTH : name;
-    if (g_str_has_prefix(hash, "::h") && strspn(hash + 3, "0123456789abcdef") == RUST_HASH_LENGTH - 3)
-        *hash = 0;
-    return name;
+    if (!g_str_has_prefix(hash, "::h") || strspn(hash + 3, "0123456789abcdef") != RUST_HASH_LENGTH - 3)
+        return g_steal_pointer(&name);
+    *hash = 0;
+    return without_rust_escapes(name);
 }
 
 char *symbol_without_parameters(const char *name) {
@@ -246,6 +259,9 @@ static gboolean move_to_call(Dwarf_Die *unit, Dwarf_Die *inlined, const char **f
 static void name_scope(Dwarf_Die *scope, SourcePlace *place) {
     Dwarf_Attribute attribute;
     const char *name = dwarf_formstring(dwarf_attr_integrate(scope, DW_AT_linkage_name, &attribute));
+    /* Nothing here can read Rust's newer mangling. */
+    if (name && g_str_has_prefix(name, "_R"))
+        name = dwarf_diename(scope);
     /* Without a linkage name, only the symbol has the class and namespace of a C++ function. */
     if (!name &&
         (dwarf_tag(scope) == DW_TAG_inlined_subroutine || !place->function || !strchr(place->function, '(')))

@@ -4,6 +4,7 @@
  * The unwinder takes microseconds, so the size of each runtime frame that it passes is remembered by return
  * address, and later walks are a few loads.
  */
+#include "interpose/helpers.h"
 #include "interpose/wrap.h"
 
 #include <dlfcn.h>
@@ -15,7 +16,8 @@ enum {
     MAX_FRAMES = 40,
     /* Ids of KEY_FRAME slots. A runtime frame's `sequence` is its size, once that is known to be fixed. */
     FRAME_OF_PROGRAM = 1,
-    FRAME_OF_RUNTIME
+    FRAME_OF_RUNTIME,
+    FRAME_OF_HELPER
 };
 
 static bool is_runtime(const void *address) {
@@ -31,14 +33,16 @@ static bool is_runtime(const void *address) {
     return false;
 }
 
-/* The slot of a return address in a runtime library; null for any other. */
+/* The slot of a return address in a runtime library or a helper; null for any other. */
 static WireSlot *runtime_frame(const void *address) {
     WireSlot *slot = table_slot(&weft_state.process->sites, site_key(KEY_FRAME, (uintptr_t)address));
     if (slot && !slot_id(slot)) {
         __atomic_store_n(&slot->sequence, 0, __ATOMIC_RELAXED);
-        slot_publish(slot, is_runtime(address) ? FRAME_OF_RUNTIME : FRAME_OF_PROGRAM);
+        slot_publish(slot, is_runtime(address)               ? FRAME_OF_RUNTIME
+                           : weft_returns_to_helper(address) ? FRAME_OF_HELPER
+                                                             : FRAME_OF_PROGRAM);
     }
-    return slot && slot_id(slot) == FRAME_OF_RUNTIME ? slot : NULL;
+    return slot && slot_id(slot) >= FRAME_OF_RUNTIME ? slot : NULL;
 }
 
 typedef struct Walk {
@@ -55,8 +59,10 @@ static void remember_size(Walk *walk, struct _Unwind_Context *context) {
         DWARF_RBP = 6
     };
     uintptr_t stack = _Unwind_GetCFA(context);
-    /* A frame that is addressed through rbp may hold an alloca, and so has no one size. */
-    if (walk->below && walk->below_frame_pointer + 2 * sizeof(void *) != stack &&
+    /* A frame that is addressed through rbp may hold an alloca, and so has no one size. Helpers have none. */
+    if (walk->below &&
+        (slot_id(walk->below) == FRAME_OF_HELPER ||
+         walk->below_frame_pointer + 2 * sizeof(void *) != stack) &&
         ((const uintptr_t *)stack)[-1] == _Unwind_GetIP(context))
         __atomic_store_n(&walk->below->sequence, (uint32_t)(stack - walk->below_stack), __ATOMIC_RELAXED);
     walk->below_stack = stack;

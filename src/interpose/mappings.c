@@ -1,4 +1,5 @@
 /* Calls after which an address may come to mean something else. */
+#include "interpose/helpers.h"
 #include "interpose/wrap.h"
 
 #include <dlfcn.h>
@@ -7,8 +8,10 @@
 
 WRAP(NONE, int, dlclose, void *handle) {
     int result = REAL(dlclose)(handle);
-    if (weft_ready())
+    if (weft_ready()) {
+        weft_forget_unloaded_helpers();
         weft_forget_unloaded();
+    }
     return result;
 }
 

@@ -103,25 +103,28 @@ struct weft_probes {
     void (*thread_name)(const char *name);
     void (*object_name)(const volatile void *object, const char *name);
     void (*adopt_counting)(struct weft_counting *counting);
+    void (*snapshot)(void);
 };
 
 #ifdef __cplusplus
 #define WEFT_NULL_ nullptr
+#define WEFT_CAST_(type, value) static_cast<type>(value)
 #else
 #define WEFT_NULL_ ((void *)0)
+#define WEFT_CAST_(type, value) ((type)(value))
 #endif
 
 #ifdef WEFT_DISABLE
 /* The dead branch keeps arguments type-checked and counted as used. */
-#define WEFT_RECORDER_ ((const struct weft_probes *)WEFT_NULL_)
-#define WEFT_CALL_UNLESS_(counted, call) ((void)sizeof((WEFT_RECORDER_->call, 0)))
+#define WEFT_RECORDER_ WEFT_CAST_(const struct weft_probes *, WEFT_NULL_)
+#define WEFT_CALL_UNLESS_(counted, call) (0 ? WEFT_RECORDER_->call : (void)0)
 #define WEFT_PROBE_UNLESS_(counted, name, call) \
     do { \
-        struct weft_site weft_site_; \
+        struct weft_site weft_site_ = {0, "" name, "", "", 0}; \
         WEFT_CALL_(call); \
     } while (0)
 #define WEFT_SCOPE_(name, variable) (void)sizeof("" name)
-#define WEFT_NOTE_(format, ...) ((void)sizeof(weft_check_format_(__VA_ARGS__)))
+#define WEFT_NOTE_(format, ...) (0 ? (void)weft_check_format_(__VA_ARGS__) : (void)0)
 #else
 /* Null outside a recording. */
 extern __attribute__((visibility("default"))) const struct weft_probes *weft_recorder;
@@ -219,6 +222,12 @@ WEFT_INLINE_ void weft_object_name(const volatile void *object, const char *name
     WEFT_CALL_(object_name(object, name));
 }
 
+/* Asks for a snapshot of the recent past. A recording keeps everything, so this marks the moment with a note.
+ */
+WEFT_INLINE_ void weft_snapshot(void) {
+    WEFT_CALL_(snapshot());
+}
+
 /* Never called: it lets the compiler check a note's arguments against its format. */
 int weft_check_format_(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
@@ -232,7 +241,13 @@ WEFT_INLINE_ uint64_t weft_real_word_(double value) {
 }
 extern "C++" {
 template <typename T> WEFT_INLINE_ uint64_t weft_word_(T value) {
-    return (uint64_t)value;
+    return static_cast<uint64_t>(value);
+}
+template <typename T> WEFT_INLINE_ uint64_t weft_word_(T *value) {
+    return reinterpret_cast<uintptr_t>(value);
+}
+WEFT_INLINE_ uint64_t weft_word_(decltype(nullptr)) {
+    return 0;
 }
 WEFT_INLINE_ uint64_t weft_word_(float value) {
     return weft_real_word_(static_cast<double>(value));

@@ -247,6 +247,11 @@ static void object_name(const volatile void *address, const char *name) {
         weft_control(CONTROL_OBJECT_NAME, NUMBERS(weft_object_id_to_name(address)), TEXTS(or_null(name)));
 }
 
+static void snapshot(void) {
+    if (weft_ready())
+        weft_emit(wire_code(weft_named_site(OP_NOTE, "snapshot requested"), SHAPE_INSTANT, 0), NULL);
+}
+
 const struct weft_probes weft_probe_table = {
     .begin = begin,
     .next = next,
@@ -267,4 +272,5 @@ const struct weft_probes weft_probe_table = {
     .thread_name = thread_name,
     .object_name = object_name,
     .adopt_counting = weft_adopt_counting,
+    .snapshot = snapshot,
 };

@@ -5,6 +5,7 @@
 
 enum {
     MOST_MODULES = 1 << 20,
+    MOST_EARLY_NAMES = 1 << 16,
     MOST_BLIND_SPOTS = 1000
 };
 
@@ -68,6 +69,9 @@ static void on_thread_name(Collector *collector, const Control *control) {
     void *wire_id = GUINT_TO_POINTER((uint32_t)control->words[0]);
     TracedThread *named = g_hash_table_lookup(collector->threads, wire_id);
     if (!named || named->record.id == 0) {
+        /* A name for a thread that is already gone is never asked for. */
+        if (g_hash_table_size(collector->early_names) == MOST_EARLY_NAMES)
+            g_hash_table_remove_all(collector->early_names);
         g_hash_table_replace(collector->early_names, wire_id, g_strdup(control->texts[0]));
         return;
     }

@@ -116,6 +116,9 @@ Pool *pool_new(const char *name, uint32_t most_bytes, GError **error) {
     Pool *pool = g_new0(Pool, 1);
     struct rlimit file_size = {.rlim_cur = RLIM_INFINITY};
     getrlimit(RLIMIT_FSIZE, &file_size);
+    struct rlimit address_space = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &address_space);
+    most_bytes = (uint32_t)MIN(most_bytes, address_space.rlim_cur / POOL_ADDRESS_SPACE_SHARE);
     pool->bytes = (uint32_t)MIN(most_bytes, file_size.rlim_cur);
     pool->unready = g_array_new(FALSE, FALSE, sizeof(PoolChunk));
     pool->fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);

@@ -49,6 +49,7 @@ static TracedProcess *process_for(Collector *collector, const WireChunk *header)
                                    header->pid_namespace == collector->own_namespace ? (pid_t)header->pid : 0,
                                .modules = g_ptr_array_new(),
                                .exit_ticks = -1,
+                               .rival_ticks = -1,
                                .link = {.data = process}};
     collector->joined_processes++;
     process->replaced = g_hash_table_lookup(collector->processes_by_pid, process);
@@ -178,6 +179,11 @@ static void end_replaced_process(Collector *collector, TracedThread *first) {
     drain_process(collector, old);
     int64_t ticks = first->record.start_ticks;
     TracedThread *caller = old->execing;
+    /* One process can hold two recorders, as an emulator and its guest do, so the old one may still write. */
+    if (!caller && old->exit_ticks < 0) {
+        old->rival_ticks = ticks;
+        return;
+    }
     if (caller) {
         decode_add_event(collector, caller, ticks, wire_code(old->exec_site, SHAPE_END, 1), &(uint64_t){0});
         decode_add_event(collector, caller, ticks, wire_code(SITE_CUT_ALL, SHAPE_END, 0), NULL);
@@ -281,11 +287,13 @@ void traced_sweep(Collector *collector, bool finally) {
         traced_admit_chunks(collector);
         drain_process(collector, process);
         link = link->next;
-        if (g_hash_table_lookup(collector->processes_by_pid, process) != process)
+        if (g_hash_table_lookup(collector->processes_by_pid, process) != process && process->rival_ticks < 0)
             continue; /* Its successor ends it. */
-        if (!alive || finally)
-            end_process(collector, process, alive ? THREAD_RUNNING : THREAD_VANISHED, collector->now.ticks);
-        else
+        if (alive && !finally)
             sweep_live_process(collector, process);
+        else if (process->rival_ticks >= process->last_ticks)
+            end_process(collector, process, THREAD_VANISHED, process->rival_ticks);
+        else
+            end_process(collector, process, alive ? THREAD_RUNNING : THREAD_VANISHED, collector->now.ticks);
     }
 }

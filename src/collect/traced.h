@@ -50,7 +50,8 @@ typedef struct TracedProcess {
     struct TracedProcess *replaced; /* an earlier one with its pid, to be ended first */
     TracedThread *execing;
     uint32_t exec_site;
-    int64_t exit_ticks; /* -1 unless it was seen to exit */
+    int64_t exit_ticks;  /* -1 unless it was seen to exit */
+    int64_t rival_ticks; /* -1, or when another took its pid although it had not been seen to exec or exit */
     int64_t last_ticks;
     GList link;
 } TracedProcess;

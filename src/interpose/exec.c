@@ -10,11 +10,13 @@
 #include <alloca.h>
 #include <dlfcn.h>
 #include <link.h>
+#include <sched.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -44,6 +46,12 @@ static Launch own_launch(void) {
                     .preload = !weft_state.stopped};
 }
 
+static bool pool_would_crowd_program(void) {
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    SYS(prlimit64, 0, RLIMIT_AS, NULL, &limit);
+    return weft_state.pool && weft_state.pool->bytes > limit.rlim_cur / POOL_ADDRESS_SPACE_SHARE;
+}
+
 static void inspect(Program *program, const char *command, Lookup lookup) {
     program->launch = own_launch();
     program->check = (ProgramCheck){0};
@@ -56,6 +64,11 @@ static void inspect(Program *program, const char *command, Lookup lookup) {
         program->path = program->found;
     }
     program->check = weft_check_program(program->path, program->launch.library);
+    if (program->check.preload && pool_would_crowd_program()) {
+        program->check.preload = false;
+        program->check.blind_spot =
+            "its limit on memory (ulimit -v) leaves no room for the buffers; try a smaller --buffers";
+    }
     program->launch.preload = program->check.preload;
 }
 
@@ -75,6 +88,18 @@ THUNK(SPAWN, vfork) {
     vfork_caller = caller;
     weft_before_vfork();
     return wrapped_real(&wrapped_vfork);
+}
+
+/* A child that gets no thread-local storage of its own must not write to its parent's chunk. */
+THUNK(NONE, clone) {
+    long flags = args[2] & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK | CLONE_THREAD);
+    if (flags == (CLONE_VM | CLONE_VFORK)) {
+        vfork_caller = caller;
+        weft_before_vfork();
+    } else if ((flags & (CLONE_VM | CLONE_SETTLS)) == CLONE_VM) {
+        weft_before_sharing_storage();
+    }
+    return wrapped_real(&wrapped_clone);
 }
 
 static void begin_exec(const Program *program, uint32_t site) {

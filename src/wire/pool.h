@@ -19,7 +19,9 @@
 
 enum {
     POOL_NAME_LENGTH = 21, /* the socket's abstract name, which is the memfd's name too */
-    POOL_SECRET_LENGTH = 32
+    POOL_SECRET_LENGTH = 32,
+    POOL_ADDRESS_SPACE_SHARE =
+        16 /* the pool takes at most one part in this many of a limited address space */
 };
 
 typedef enum PoolSize {

@@ -88,6 +88,26 @@ def test_every_way_to_start_a_program_is_followed_without_an_environment(record,
     assert trace.value("SELECT result FROM spans WHERE thread = 1 AND name = 'vfork'") == vfork_pid
 
 
+def test_clones_that_share_a_threads_storage_leave_its_events_alone(record, lifetimes):
+    trace = record(lifetimes, "clones", "cloned", options=["-q"])
+    assert regions(trace) == {"cloned": 1, "many": 200000}
+    assert trace.tuples("SELECT max(depth), sum(open + cut) FROM spans WHERE thread = 1") == [(0, 0)]
+
+
+def test_a_second_recorder_in_a_process_is_not_taken_for_an_exec(build, record):
+    plugin = build("probed_plugin.c", "-shared", "-fPIC", probes="shared")
+    trace = record(build("plugin_host.c"), "in_own_namespace", plugin)
+    assert regions(trace) == {"plugin": 3}
+    assert trace.tuples("SELECT count(*) FROM spans WHERE name = 'usleep' GROUP BY thread") == [(3,)]
+
+
+def test_a_child_with_little_address_space_keeps_it_and_is_explained(record):
+    script = "ulimit -v 100000; dd if=/dev/zero of=/dev/null bs=60M count=1"
+    assert "ulimit -v" in record("sh", "-c", script).read("report", "trust")
+    traced = record("sh", "-c", script, options=["--buffers", "4M"])
+    assert traced.value("SELECT sum(bytes) FROM io WHERE path = '/dev/zero'") == 60 << 20
+
+
 @pytest.fixture(params=["statically linked", "32-bit", "setuid"])
 def untraceable(request, build, tmp_path):
     """A command that Weft cannot see into, its exit status, and why."""
@@ -169,7 +189,7 @@ def test_one_pid_in_two_namespaces_is_two_threads(record, lifetimes):
     if run("sh", "-c", f"{unshare} true").returncode != 0:
         pytest.skip("namespaces are not allowed here")
     trace = record("sh", "-c", f'{unshare} "$0" mark first; {unshare} "$0" mark second', lifetimes)
-    sql = "SELECT s.name, pid FROM spans s JOIN threads t ON t.id = thread WHERE kind = 'region' GROUP BY t.id"
+    sql = "SELECT s.name, pid FROM spans s JOIN threads t ON t.id = thread WHERE kind = 'region'"
     assert sorted(trace.tuples(sql)) == [("first", 1), ("second", 1)]
 
 

@@ -109,6 +109,26 @@ static void launch(char **args) {
     CHECK(0);
 }
 
+static int exec_mark(void *name) {
+    return execl(SELF, "lifetimes", "mark", name, NULL);
+}
+
+static int emit_many(void *unused) {
+    for (int i = 0; i < 200000; i++) {
+        WEFT_SCOPE("many");
+    }
+    return unused != NULL;
+}
+
+/* Children that share the caller's memory and thread-local storage. */
+static void clones(char **args) {
+    static _Alignas(16) char stack[256 * 1024];
+    CHECK(status_of(clone(exec_mark, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, args[0])) == 0);
+    pid_t child = clone(emit_many, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL);
+    emit_many(NULL);
+    CHECK(status_of(child) == 0);
+}
+
 static pthread_mutex_t late_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t key;
 
@@ -233,4 +253,4 @@ static void sandbox(char **args) {
 
 SCENARIOS(SCENARIO(mark), SCENARIO(daemonise), SCENARIO(fork_storm), SCENARIO(launch), SCENARIO(late_events),
           SCENARIO(short_threads), SCENARIO(live_threads), SCENARIO(names), SCENARIO(count_forever),
-          SCENARIO(sandbox))
+          SCENARIO(sandbox), SCENARIO(clones))

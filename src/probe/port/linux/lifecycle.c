@@ -162,12 +162,15 @@ bool weft_prepare(void) {
     uint32_t epoch = __atomic_load_n(&weft_state.process->epoch, __ATOMIC_ACQUIRE);
     if ((epoch == 0 || thread->epoch != epoch) && !start())
         return false;
+    if (thread->shares_storage && SYS(gettid) != thread->tid)
+        return false;
     if (thread->may_be_vfork_child) {
         if (SYS(getpid) != weft_state.process->pid)
             return false;
         thread->may_be_vfork_child = false;
     }
-    if (thread->gate != GATE_BUSY && weft_state.pool->use_counter && !thread->ended && !thread->in_stretch)
+    if (thread->gate != GATE_BUSY && weft_state.pool->use_counter && !thread->ended && !thread->in_stretch &&
+        !thread->shares_storage)
         thread->gate = thread->epoch;
     return true;
 }
@@ -195,8 +198,13 @@ void weft_before_vfork(void) {
         weft_thread.gate = GATE_SLOW;
 }
 
+void weft_before_sharing_storage(void) {
+    weft_before_vfork();
+    weft_thread.shares_storage = true;
+}
+
 bool weft_borrow_vfork_parent(void) {
-    if (weft_ready() || !weft_thread.may_be_vfork_child)
+    if (weft_ready() || !weft_thread.may_be_vfork_child || weft_thread.shares_storage)
         return false;
     weft_thread.may_be_vfork_child = false;
     return weft_ready();

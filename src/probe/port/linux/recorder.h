@@ -61,9 +61,10 @@ typedef struct RecorderThread {
     uint32_t function_depth;
     uint64_t handler_position; /* the last CONTROL_POSITION written */
     uint64_t chunk_opened_ticks;
- uint64_t last_try_ticks;
+    uint64_t last_try_ticks;
     uint8_t exit_rounds;
     bool may_be_vfork_child;
+    bool shares_storage; /* with a clone that runs beside it */
     bool ended;
 
     /* The rest is described in counting.h. */
@@ -71,7 +72,8 @@ typedef struct RecorderThread {
     uint64_t filled_in_ticks; /* set when a large chunk has been filled, until that is considered */
     const void *counted_lock;
     WireTally *tallies;
- struct weft_counting *unfiltered_counting; /* the one in use, once it may be, unless functions are filtered */
+    struct weft_counting
+        *unfiltered_counting; /* the one in use, once it may be, unless functions are filtered */
     struct {
         int32_t counted;
         uint32_t dense_fills;
@@ -112,6 +114,9 @@ void weft_after_fork(void);
 
 /* To call before vfork, whose child shares the thread's memory and must not record as the thread. */
 void weft_before_vfork(void);
+
+/* To call before a clone that will run beside the thread, on its thread-local storage. */
+void weft_before_sharing_storage(void);
 
 /* In the child of a vfork: records as the suspended thread until weft_before_vfork is called again. */
 bool weft_borrow_vfork_parent(void);

@@ -34,7 +34,7 @@ struct Catalog {
 
 static void find_symbols(Symbols *symbols, Job *job) {
     if (job->kind == JOB_SITE) {
-        job->place = symbols_place(symbols, job->module, job->address, job->site.op != OP_FUNCTION);
+        job->place = symbols_place(symbols, job->module, job->address, (WireOp)job->site.op);
         return;
     }
     uint64_t offset = 0;

@@ -272,11 +272,17 @@ static void name_scope(Dwarf_Die *scope, SourcePlace *place) {
     place->function = demangle(name);
 }
 
-SourcePlace symbols_place(Symbols *symbols, const ModuleFile *file, uint64_t address, gboolean is_call) {
+/* Its lines help nobody, and unpacking its debug information would cost every recording tens of milliseconds.
+ */
+static gboolean is_c_library(const char *path) {
+    return strstr(path, "/libc.so.") || strstr(path, "/ld-linux");
+}
+
+SourcePlace symbols_place(Symbols *symbols, const ModuleFile *file, uint64_t address, WireOp op) {
     SourcePlace place = {.function = symbols_name(symbols, file, address, NULL)};
     Module *module = module_for(symbols, file);
     Dwarf_Addr bias;
-    Dwarf *dwarf = module->elf ? dwfl_module_getdwarf(module->elf, &bias) : NULL;
+    Dwarf *dwarf = module->elf && !is_c_library(file->path) ? dwfl_module_getdwarf(module->elf, &bias) : NULL;
     if (!dwarf)
         return place;
     if (!module->units)
@@ -291,8 +297,8 @@ SourcePlace symbols_place(Symbols *symbols, const ModuleFile *file, uint64_t add
     dwarf_lineno(row, &place.line);
 
     Dwarf_Die scopes[MOST_SCOPES];
-    size_t count = is_call ? find_scopes(&unit, address, scopes, 0, 0) : 0;
-    while (count > 1 && is_system_header(source) &&
+    size_t count = op != OP_FUNCTION ? find_scopes(&unit, address, scopes, 0, 0) : 0;
+    while (count > 1 && (op == OP_SAMPLE || is_system_header(source)) &&
            move_to_call(&unit, &scopes[count - 1], &source, &place.line))
         count--;
     if (count > 0)

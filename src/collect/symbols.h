@@ -2,6 +2,8 @@
 #ifndef WEFT_COLLECT_SYMBOLS_H
 #define WEFT_COLLECT_SYMBOLS_H
 
+#include "wire/event.h"
+
 #include <glib.h>
 #include <stdint.h>
 
@@ -29,8 +31,9 @@ void symbols_open(Symbols *symbols, const ModuleFile *module);
 /* The demangled name of the function or variable at an address, or null. */
 char *symbols_name(Symbols *symbols, const ModuleFile *module, uint64_t address, uint64_t *offset);
 
-/* For a call, code that was inlined from system headers is attributed to the line that called it. */
-SourcePlace symbols_place(Symbols *symbols, const ModuleFile *module, uint64_t address, gboolean is_call);
+/* Code that was inlined is attributed to the line that called it: always for a sample, and otherwise if it
+ * comes from a system header. */
+SourcePlace symbols_place(Symbols *symbols, const ModuleFile *module, uint64_t address, WireOp op);
 
 void source_place_clear(SourcePlace *place);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SourcePlace, source_place_clear)

@@ -284,3 +284,16 @@ def test_recording_neither_faults_nor_blocks_a_thread_with_locked_memory(record,
     trace = record(program)
     assert trace.process.stdout.split() == ["0", "0"]
     assert trace.value("SELECT lost FROM trust") == 0
+
+
+@needs_fifo
+@needs("strace")
+def test_recording_makes_system_calls_only_to_change_buffers(record, build, tmp_path):
+    program = build("locked_loop.c", probes="shared")
+    if run("strace", "-o", tmp_path / "calls", program).returncode != 0:
+        pytest.skip("no right to lock memory or to trace system calls")
+    trace = record("strace", "-o", "calls", program)
+    calls = re.findall(r"^\w+", (tmp_path / "calls").read_text(), re.MULTILINE)
+    in_loop = calls[calls.index("getrusage"):]
+    added = [call for call in in_loop if call not in ("getrusage", "clock_nanosleep")]
+    assert len(added) < trace.value("SELECT events FROM trust") / 1000

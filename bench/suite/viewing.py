@@ -14,7 +14,6 @@ from typing import Any
 from .comparison import Comparison
 from .figures import at_most, number
 from .harness import MILLION, WORKLOADS, Failure, remove
-from .reading import millions
 from .tracers import Weft
 
 WIDTH = 1920
@@ -90,7 +89,7 @@ def viewer(bench: Comparison) -> None:
         try:
             Weft(harness).execute([bursts, events, threads], path)
             bench.time_clock()
-            explore(bench, path, events, f"{millions(events)} events on {threads:,} threads")
+            explore(bench, path, events, f"{events // MILLION:,} M events on {threads:,} threads")
         finally:
             remove(path)
     bench.remark(f"The timeline is {WIDTH:,} pixels wide and shows up to {ROWS_ON_SCREEN} threads. The trace "

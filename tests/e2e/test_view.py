@@ -166,6 +166,15 @@ def test_a_wait_leads_to_the_thread_that_ended_it(viewer, trace, producer):
     assert max(overlays["path"], key=lambda stretch: stretch[2] - stretch[1])[0] == producer
 
 
+def test_a_stated_deadline_shows_its_miss(viewer, trace, producer):
+    assert viewer.whole("overlays")["misses"] == []
+    with viewing(trace.path, "--deadline", "outer=1ms") as own:
+        [miss] = own.whole("overlays")["misses"]
+    start, end = span(trace, "outer")
+    assert miss == dict(thread=producer, start=start, deadline=start + 10**6, end=end, name="outer")
+    assert weft("view", trace.path, "--deadline", "nobody=1ms").returncode == 2
+
+
 def test_search_goes_both_ways_and_ignores_case(viewer, trace):
     times = [time for time, in trace.tuples("SELECT time FROM notes ORDER BY time")]
 

@@ -32,6 +32,14 @@ static void weigh_locks(Trace *trace, const TraceThread *thread, IdMap *locks) {
     }
 }
 
+static bool any_lock_changed_hands(const Graph *graph) {
+    for (uint32_t i = 0; i < graph->node_count; i++) {
+        if (node_is_lock(&graph->nodes[i]))
+            return true;
+    }
+    return false;
+}
+
 /* The order in which threads took a lock matters if it passes work on or is a bottleneck. To keep it for any
  * other would tie a thread that is made faster to the old pace of all that it happened to meet there. */
 static bool order_is_chance(const Graph *graph, const Node *node, const IdMap *locks) {
@@ -72,7 +80,8 @@ static void mark_absolute_sleeps(Baseline *baseline, uint32_t thread) {
 static void *find_baseline(Analysis *analysis) {
     const Graph *graph = graph_of(analysis);
     g_auto(IdMap) locks = {0};
-    for (uint32_t thread = 0; thread < graph->thread_count; thread++)
+    bool has_locks = any_lock_changed_hands(graph);
+    for (uint32_t thread = 0; has_locks && thread < graph->thread_count; thread++)
         weigh_locks(analysis->trace, graph_thread(graph, thread), &locks);
     Baseline *baseline = g_new(Baseline, 1);
     *baseline = (Baseline){.graph = graph, .demands = g_new(Demand, graph->node_count)};

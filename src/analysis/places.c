@@ -62,8 +62,7 @@ typedef struct ThreadSurvey {
 } ThreadSurvey;
 
 static inline void costs_add(Costs *sum, const Costs *more, double factor) {
-    for (Cost cost = 0; cost < COST_COUNT; cost++)
-        sum->ns[cost] += more->ns[cost] * factor;
+    sum->ns += more->ns * factor;
 }
 
 static Costs costs_of(const Survey *survey, const Node *node) {

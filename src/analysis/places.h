@@ -18,7 +18,7 @@ typedef enum Cost {
 } Cost;
 
 typedef struct Costs {
-    double ns[COST_COUNT];
+    double ns __attribute__((vector_size(COST_COUNT * sizeof(double)), aligned(8)));
 } Costs;
 
 typedef enum PlaceKind {

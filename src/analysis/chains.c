@@ -75,9 +75,11 @@ static void spread_over_holds(Walk *walk, const Node *wait, int64_t from_ns, dou
     int64_t held_since_ns = MAX(within(walk, taken_ns), from_ns);
     uint32_t earlier =
         held_since_ns > from_ns ? handover_before(walk->graph, wait->cause, wait->object, taken_ns) : NO_NODE;
+    /* A holder that worked throughout took it again and again, and its last hold stands for all. */
+    bool stands_for_all = held_since_ns < released_ns && node_work_start_ns(release) <= from_ns;
     if (earlier != NO_NODE)
         add_to_wait(walk, earlier, held_since_ns - from_ns, rate);
-    else if (held_since_ns < released_ns) /* The holder took it again and again: this hold stands for all. */
+    else if (stands_for_all)
         rate *= (double)(released_ns - from_ns) / (double)(released_ns - held_since_ns);
     else
         held_since_ns = from_ns;

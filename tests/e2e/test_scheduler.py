@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, WEFT, Trace, run, weft
+from conftest import BUILD, WEFT, Trace, despite_noise, run, weft
 
 MS = 1_000_000
 CPUS = sorted(os.sched_getaffinity(0))
@@ -69,6 +69,7 @@ def test_sleeping_is_told_from_blocking(record_at, program, level):
 
 @needs_two_cpus
 @exact_levels
+@despite_noise
 def test_migrations_are_counted_exactly_and_found(record_at, program, level):
     trace = record_at(level, program, "hop", 100)
     routes = trace.tuples(
@@ -224,7 +225,8 @@ def test_an_ordinary_user_without_lockable_memory_gets_switches(program):
         os.chmod(folder, 0o777)
         for part in "bin", "lib":
             shutil.copytree(BUILD / part, Path(folder, part))
-        command = [f"{folder}/bin/weft", "record", "-q", "-o", "user.weft", "--", shutil.copy(program, folder)]
+        copy = shutil.copy(program, folder)
+        command = [f"{folder}/bin/weft", "record", "-q", "-o", "user.weft", "--", copy]
         no_locking = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))}
         done = run(*command, "work", 300, cwd=folder, user=65534, group=65534, **no_locking)
         trace = Trace(Path(folder, "user.weft"), done)

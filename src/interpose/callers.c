@@ -20,8 +20,11 @@ enum {
     FRAME_OF_HELPER
 };
 
+/* In place of the size of a thread's first frame. */
+#define OUTERMOST UINT32_MAX
+
 static bool is_runtime(const void *address) {
-    static const char *const libraries[] = {"/libc.so.", "/libstdc++.so.", "/libc++.so.",
+    static const char *const libraries[] = {"/libc.so.", "/libstdc++.so.", "/libc++.so.", "/libglib-2.0.so.",
                                             "/libweft-preload.so"};
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0)
@@ -77,6 +80,8 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *ar
     Walk *walk = argument;
     int is_signal_frame = 0;
     const void *address = (const void *)_Unwind_GetIPInfo(context, &is_signal_frame);
+    if (!address && walk->below)
+        __atomic_store_n(&walk->below->sequence, OUTERMOST, __ATOMIC_RELAXED);
     if (!address || is_signal_frame || ++walk->frames > MAX_FRAMES)
         return _URC_END_OF_STACK;
     if (!walk->below && address != walk->caller)
@@ -96,6 +101,8 @@ const void *weft_caller_outside_runtime(const void *caller, const void *frame) {
         if (!slot)
             return address;
         uint32_t size = __atomic_load_n(&slot->sequence, __ATOMIC_RELAXED);
+        if (size == OUTERMOST)
+            return caller;
         if (size == 0)
             break;
         frame = (const char *)frame + size;

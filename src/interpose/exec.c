@@ -4,6 +4,7 @@
 
 #include "probe/port/linux/launch.h"
 #include "probe/port/linux/link.h"
+#include "probe/port/linux/retreat.h"
 #include "probe/port/linux/sys.h"
 #include "probe/port/linux/text.h"
 
@@ -16,7 +17,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -46,12 +46,6 @@ static Launch own_launch(void) {
                     .preload = !weft_state.stopped};
 }
 
-static bool pool_would_crowd_program(void) {
-    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
-    SYS(prlimit64, 0, RLIMIT_AS, NULL, &limit);
-    return weft_state.pool && weft_state.pool->bytes > limit.rlim_cur / POOL_ADDRESS_SPACE_SHARE;
-}
-
 static void inspect(Program *program, const char *command, Lookup lookup) {
     program->launch = own_launch();
     program->check = (ProgramCheck){0};
@@ -64,10 +58,9 @@ static void inspect(Program *program, const char *command, Lookup lookup) {
         program->path = program->found;
     }
     program->check = weft_check_program(program->path, program->launch.library);
-    if (program->check.preload && pool_would_crowd_program()) {
+    if (program->check.preload && weft_pool_crowds_program()) {
         program->check.preload = false;
-        program->check.blind_spot =
-            "its limit on memory (ulimit -v) leaves no room for the buffers; try a smaller --buffers";
+        program->check.blind_spot = POOL_CROWDS_PROGRAM;
     }
     program->launch.preload = program->check.preload;
 }

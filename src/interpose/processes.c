@@ -6,10 +6,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* See weft_after_fork. */
+static void explain_fork_in_write(void) {
+    if (weft_thread.gate == GATE_BUSY)
+        weft_control(CONTROL_BLIND_SPOT, NULL,
+                     TEXTS("a child process", "a signal handler forked it in the middle of an event"));
+}
+
 #define WRAP_FORK(name) \
     WRAP(SPAWN, pid_t, name, void) { \
         uint32_t site = SITE(name); \
         CALL_BEGIN(site, 0, ++weft_thread.children); \
+        explain_fork_in_write(); \
         pid_t result = REAL(name)(); \
         if (result == 0) \
             weft_after_fork(); \

@@ -49,17 +49,21 @@ static long trace_futex(long number, void *word, long operation, long value, lon
     return result;
 }
 
+static void stop_because(const char *reason) {
+    weft_control(CONTROL_BLIND_SPOT, NULL, TEXTS(program_invocation_short_name, reason));
+    weft_stop();
+}
+
 /* A filter may kill the process for any system call that it does not expect, and so for the recorder's. */
 static void stop_for_sandbox(void) {
-    weft_control(
-        CONTROL_BLIND_SPOT, NULL,
-        TEXTS(program_invocation_short_name, "it entered a seccomp sandbox, where recording could kill it"));
-    weft_stop();
+    stop_because("it entered a seccomp sandbox, where recording could kill it");
 }
 
 static void before_prctl(const long *args) {
     if ((int)args[0] == PR_SET_SECCOMP && ((int)args[1] == SECCOMP_MODE_STRICT || args[2] != 0))
         stop_for_sandbox();
+    if ((int)args[0] == PR_SET_TSC && (int)args[1] == PR_TSC_SIGSEGV)
+        stop_because("it forbade itself to read the CPU's counter");
 }
 
 /* libuv, for one, closes descriptors this way. */

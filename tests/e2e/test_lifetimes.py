@@ -108,6 +108,22 @@ def test_a_child_with_little_address_space_keeps_it_and_is_explained(record):
     assert traced.value("SELECT sum(bytes) FROM io WHERE path = '/dev/zero'") == 60 << 20
 
 
+@pytest.mark.parametrize("what", ["memory", "counter"])
+def test_a_program_that_restricts_itself_runs_on_and_is_explained(record, lifetimes, what):
+    if what == "counter" and platform.machine() != "x86_64":
+        pytest.skip("needs x86")
+    trace = record(lifetimes, "restrict_self", what)
+    assert regions(trace) == {"before": 1}
+    assert what in trace.value("SELECT reasons FROM trust")
+
+
+def test_a_fork_in_a_signal_handler_leaves_the_parents_events_whole(record, lifetimes):
+    trace = record(lifetimes, "fork_in_handler", 200, options=["-q"])
+    steps = trace.value("SELECT count(*) FROM spans WHERE thread = 1 AND name = 'step'")
+    assert steps == int(trace.process.stdout)
+    assert "a signal handler forked it" in trace.read("report", "trust")
+
+
 @pytest.fixture(params=["statically linked", "32-bit", "setuid"])
 def untraceable(request, build, tmp_path):
     """A command that Weft cannot see into, its exit status, and why."""

@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <threads.h>
 #include <unistd.h>
@@ -127,6 +128,43 @@ static void clones(char **args) {
     pid_t child = clone(emit_many, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL);
     emit_many(NULL);
     CHECK(status_of(child) == 0);
+}
+
+static volatile sig_atomic_t handler_forks;
+static volatile sig_atomic_t is_handlers_child;
+
+static void fork_and_wait(int signal_number) {
+    (void)signal_number;
+    pid_t child = _Fork();
+    is_handlers_child = child == 0;
+    CHECK(child == 0 || status_of(child) == 0); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+    handler_forks++;
+}
+
+/* Each child returns from the handler, and so finishes whatever write the signal interrupted. */
+static void fork_in_handler(char **args) {
+    CHECK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = fork_and_wait}, NULL) == 0);
+    long steps = 0;
+    for (int round = 0; round < number(args[0]); round++) {
+        ualarm(20, 0);
+        for (; handler_forks == round; steps++) {
+            WEFT_SCOPE("step");
+        }
+        if (is_handlers_child)
+            _exit(0);
+    }
+    printf("%ld\n", steps);
+}
+
+/* restrict_self memory|counter */
+static void restrict_self(char **args) {
+    mark((char *[]){"before"});
+    if (strcmp(args[0], "memory") == 0)
+        CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){50 << 20, 50 << 20}) == 0);
+    else
+        CHECK(prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0);
+    mark((char *[]){"after"});
+    CHECK(mmap(NULL, 20 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
 }
 
 static pthread_mutex_t late_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -253,4 +291,4 @@ static void sandbox(char **args) {
 
 SCENARIOS(SCENARIO(mark), SCENARIO(daemonise), SCENARIO(fork_storm), SCENARIO(launch), SCENARIO(late_events),
           SCENARIO(short_threads), SCENARIO(live_threads), SCENARIO(names), SCENARIO(count_forever),
-          SCENARIO(sandbox), SCENARIO(clones))
+          SCENARIO(sandbox), SCENARIO(clones), SCENARIO(fork_in_handler), SCENARIO(restrict_self))

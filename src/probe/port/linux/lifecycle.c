@@ -1,6 +1,7 @@
 /* Starts processes and threads in the recording, and ends them. */
 #include "probe/port/linux/counting.h"
 #include "probe/port/linux/link.h"
+#include "probe/port/linux/retreat.h"
 #include "probe/port/linux/sys.h"
 
 #include <limits.h>
@@ -184,6 +185,11 @@ void weft_stop(void) {
 void weft_after_fork(void) {
     if (!weft_state.pool || weft_state.stopped)
         return;
+    /* A handler forked in the middle of a write, which the child will finish in its parent's chunk. */
+    if (weft_thread.gate == GATE_BUSY) {
+        weft_disown_pool();
+        return;
+    }
     /* Emulators accept MADV_WIPEONFORK and ignore it. */
     if (weft_state.process->pid != SYS(getpid))
         memset(weft_state.process, 0, sizeof *weft_state.process);

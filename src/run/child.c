@@ -35,8 +35,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
 
 void child_take_signals(void) {
     stop_requested = 0;
-    const struct sigaction action = {.sa_sigaction = on_signal,
-                                     .sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP};
+    const struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
     for (size_t i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
         sigaction(handled_signals[i], NULL, &original_actions[i]);
         if (original_actions[i].sa_handler != SIG_IGN || handled_signals[i] == SIGCHLD)
@@ -115,6 +114,17 @@ static pid_t find_ended(void) {
     return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 ? info.si_pid : -1;
 }
 
+/* A shell takes its terminal back only when its own child stops, so Weft stops when the command stops itself.
+ */
+static void follow_stop(const Child *child) {
+    siginfo_t info = {0};
+    if (child->ended || waitid(P_PID, (id_t)child->pid, &info, WSTOPPED | WNOHANG) != 0 || info.si_pid == 0 ||
+        (info.si_status != SIGTSTP && info.si_status != SIGTTIN && info.si_status != SIGTTOU))
+        return;
+    raise(info.si_status);
+    kill(child->pid, SIGCONT);
+}
+
 void child_poll(Child *child, Collector *collector) {
     int status;
     pid_t pid;
@@ -127,6 +137,7 @@ void child_poll(Child *child, Collector *collector) {
         }
     }
     child->descendants_left = pid == 0;
+    follow_stop(child);
 }
 
 bool child_stop_requested(void) {

@@ -4,11 +4,12 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, WEFT, Trace, despite_noise, run, weft
+from conftest import BUILD, WEFT, Trace, despite_noise, run, wait_until, weft
 
 MS = 1_000_000
 CPUS = sorted(os.sched_getaffinity(0))
@@ -240,3 +241,18 @@ def test_off_records_no_states(record_at, program):
     trace = record_at("off", program, "work", 2)
     assert trace.value("select count(*) from states") == 0
     assert trace.section("cpu")["access"] == "off"
+
+
+def test_weft_stops_and_goes_on_with_a_command_that_stops_itself(tmp_path):
+    command = [WEFT, "record", "-q", "-o", tmp_path / "t.weft", "--", "sh", "-c", "kill -TSTP $$; exit 7"]
+
+    def as_a_job():
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+
+    with subprocess.Popen(command, preexec_fn=as_a_job) as job:
+        try:
+            wait_until(lambda: os.waitid(os.P_PID, job.pid, os.WSTOPPED | os.WNOHANG))
+        finally:
+            os.killpg(job.pid, signal.SIGCONT)
+    assert job.returncode == 7

@@ -224,7 +224,8 @@ static void report_text(Report *report, Listing *names, Listing *paths) {
         "Regions, functions and calls cover %s of the threads' %s. Shares are of that, running or not.",
         share_text((double)span_ns / (double)MAX(profile->thread_ns, 1)).text,
         duration_text(profile->thread_ns).text);
-    report_line(report, "Percentiles are within %.1f%%.", ceil(HISTOGRAM_ERROR * 1000) / 10);
+    if (!report->is_brief)
+        report_line(report, "Percentiles are within %.1f%%.", ceil(HISTOGRAM_ERROR * 1000) / 10);
     if (profile->by_path.tallies[PATH_UNLISTED].count > 0)
         report_line(report,
                     "%s spans are on paths too deep or too rare to list; they count by name and in their "

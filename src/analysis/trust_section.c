@@ -11,8 +11,8 @@
 
 #include <math.h>
 
-/* Below this share of the run, text leaves the tables of costs out. */
-#define SHARE_WORTH_TABLES 0.01
+/* Text passes over a cost below this share of the run. */
+#define SHARE_WORTH_TELLING 0.01
 
 enum {
     ROWS_IN_TEXT = 5,
@@ -124,17 +124,25 @@ static void report_costliest_sites(Analysis *analysis, Report *report, size_t ro
     report_table(report, "costliest_sites", "The sites that cost most", table, rows_in_text);
 }
 
+static double other_costs_ns(const ThreadCosts *costs) {
+    return costs->ns[COST_WRAPPERS] + costs->ns[COST_KERNEL_EVENTS] + costs->ns[COST_SAMPLES];
+}
+
+static bool probes_cost_much(const ThreadCosts *costs) {
+    return costs->ns[COST_PROBES] >= other_costs_ns(costs) / 2;
+}
+
 static void report_advice(const Perturbation *perturbation, const Trust *trust, Report *report) {
     const ThreadCosts *total = &perturbation->total;
-    double others_ns = total->ns[COST_WRAPPERS] + total->ns[COST_KERNEL_EVENTS] + total->ns[COST_SAMPLES];
+    double others_ns = other_costs_ns(total);
     if (!trust->is_perturbed)
         return;
-    if (total->ns[COST_PROBES] >= others_ns / 2)
+    if (probes_cost_much(total))
         report_line(report,
                     "To cost less, record with --budget 2%%, or leave out the sites below (--skip-functions, "
                     "--depth, or fewer probes).%s",
                     perturbation->calibrated ? "" : " To know the cost better, record with --calibrate.");
-    if (total->ns[COST_KERNEL_EVENTS] > others_ns / 3)
+    if (total->ns[COST_KERNEL_EVENTS] > MAX(others_ns / 3, SHARE_WORTH_TELLING * (double)trust->measured_ns))
         report_line(report,
                     "Threads switch so often that recording it shows; --scheduler coarse avoids that.");
     if (total->start_up_ns > others_ns / 3 && total->start_up_ns > total->ns[COST_PROBES])
@@ -154,10 +162,12 @@ static void report_cost(Analysis *analysis, const Trust *trust, Report *report) 
     if (trust->event_cost_ps == 0)
         return;
     g_autofree char *in_place = g_strdup_printf(", and %.1f ns in this program", in_place_ns);
-    report_line(report, "A probe costs %.1f ns alone%s, which makes %s in all. The collector used %s of CPU.",
-                (double)trust->event_cost_ps / 1000, perturbation->calibrated ? in_place : "",
-                duration_text(trust->probe_ns).text,
-                duration_text(trace_fact_number(trace, FACT_COLLECTOR_CPU, 0)).text);
+    if (!report->is_brief)
+        report_line(report,
+                    "A probe costs %.1f ns alone%s, which makes %s in all. The collector used %s of CPU.",
+                    (double)trust->event_cost_ps / 1000, perturbation->calibrated ? in_place : "",
+                    duration_text(trust->probe_ns).text,
+                    duration_text(trace_fact_number(trace, FACT_COLLECTOR_CPU, 0)).text);
     if (trace_fact(trace, FACT_CALIBRATED) && !perturbation->calibrated)
         report_line(report, "Events were too few or too sparse for --calibrate to measure in place.");
     if (perturbation->stalls > 0)
@@ -166,15 +176,17 @@ static void report_cost(Analysis *analysis, const Trust *trust, Report *report) 
                     duration_text(trust->stall_ns).text, count_text(perturbation->stalls).text,
                     plural(perturbation->stalls));
     bool shows = (double)(trust->measured_ns - trust->corrected_low_ns) >=
-                 SHARE_WORTH_TABLES * (double)trust->measured_ns;
+                 SHARE_WORTH_TELLING * (double)trust->measured_ns;
     if (shows) {
         g_autofree char *untraced = trust_untraced_text(trust);
         report_line(report, "The run took %s. Untraced it would take %s.",
                     duration_text(trust->measured_ns).text, untraced);
     }
     report_advice(perturbation, trust, report);
-    report_cost_tables(analysis, report, trust->is_perturbed ? ROWS_IN_TEXT : 0);
-    report_costliest_sites(analysis, report, trust->is_perturbed ? ROWS_IN_TEXT : 0);
+    if (!report->is_brief)
+        report_cost_tables(analysis, report, ROWS_IN_TEXT);
+    if (!report->is_brief || (trust->is_perturbed && probes_cost_much(&perturbation->total)))
+        report_costliest_sites(analysis, report, ROWS_IN_TEXT);
 }
 
 static void report_scheduler(const Trace *trace, Report *report) {
@@ -185,7 +197,7 @@ static void report_scheduler(const Trace *trace, Report *report) {
     const Fact *fact = trace_fact(trace, FACT_SCHEDULER);
     SchedulerAccess access = scheduler_access(trace);
     report_value(report, "scheduler", text_value(scheduler_access_name(access)));
-    if (fact)
+    if (fact && !(report->is_brief && access == SCHEDULER_FULL))
         report_line(report, "Scheduler events are %s: %s%s%s%s.", scheduler_access_name(access),
                     meanings[access], *fact->text ? " (" : "", fact->text, *fact->text ? ")" : "");
 }

@@ -1,4 +1,5 @@
 /* weft report */
+#include "analysis/findings.h"
 #include "analysis/sections.h"
 #include "cli/command.h"
 #include "cli/deadlines.h"
@@ -6,6 +7,7 @@
 #include "model/error.h"
 #include "render/json.h"
 #include "render/layout.h"
+#include "render/terminal.h"
 #include "serve/page.h"
 
 typedef struct Section {
@@ -17,6 +19,19 @@ static const Section sections[] = {
 #define X(name, purpose) {#name, name##_section},
     SECTIONS(X)
 #undef X
+};
+
+/* How much of a section the default report shows. One that is not listed shows its sentences, if it has rows.
+ */
+static const struct {
+    const char *name;
+    size_t tables;
+    gboolean without_rows;
+} digests[] = {{"trust", 3, TRUE}, {"summary", 1, TRUE},  {"findings", 0, TRUE},
+               {"path", 2, FALSE}, {"profile", 2, FALSE}, {"realtime", 2, FALSE}};
+
+enum {
+    TABLES_OF_EVIDENCE = 2 /* of the section that the first finding points to */
 };
 
 #define SECTION_NAME(name, purpose) " " #name
@@ -66,6 +81,20 @@ static Report *work_out(Analysis *analysis, const Section *section, size_t rows,
     return report;
 }
 
+/* Says whether the default report shows the section at all. */
+static gboolean abridge(Analysis *analysis, Report *report) {
+    for (size_t i = 0; i < G_N_ELEMENTS(digests); i++) {
+        if (strcmp(digests[i].name, report->name) == 0) {
+            report->most_tables = digests[i].tables;
+            return digests[i].without_rows || layout_has_rows(report);
+        }
+    }
+    const GArray *findings = findings_of(analysis);
+    if (findings->len > 0 && strcmp(g_array_index(findings, Finding, 0).section, report->name) == 0)
+        report->most_tables = TABLES_OF_EVIDENCE;
+    return layout_has_rows(report);
+}
+
 static int write_page(Analysis *analysis, char **args, GError **error) {
     if (!html_path)
         return fail_usage(error, "--keep-private is only for --html");
@@ -92,13 +121,14 @@ static int run(Analysis *analysis, char **args, GError **error) {
     if (json)
         yajl_gen_map_open(json);
     const char *separator = "";
+    gboolean is_brief = !*args && rows == 0 && !json;
     for (const Section *section = sections; section < sections + G_N_ELEMENTS(sections); section++) {
         if (!section->fill || (*args && !g_strv_contains((const char *const *)args, section->name)))
             continue;
-        g_autoptr(Report) report = work_out(analysis, section, rows, !*args && rows == 0);
+        g_autoptr(Report) report = work_out(analysis, section, rows, is_brief);
         if (json) {
             json_report(json, report);
-        } else if (*args || layout_has_content(report)) {
+        } else if (!is_brief || abridge(analysis, report)) {
             fputs(separator, stdout);
             layout_print_report(stdout, report);
             separator = "\n";
@@ -107,6 +137,10 @@ static int run(Analysis *analysis, char **args, GError **error) {
     if (json) {
         yajl_gen_map_close(json);
         yajl_gen_free(json);
+    }
+    if (is_brief) {
+        fputs(separator, stdout);
+        terminal_print_line(stdout, 0, STYLE_DIM, "For more, name a section:" SECTIONS(SECTION_NAME));
     }
     return 0;
 }

@@ -12,7 +12,7 @@ static void clear_item(void *data) {
 
 Report *report_new(const char *name) {
     Report *report = g_new(Report, 1);
-    *report = (Report){name, g_array_new(FALSE, FALSE, sizeof(ReportItem)), 0, FALSE};
+    *report = (Report){name, g_array_new(FALSE, FALSE, sizeof(ReportItem)), 0, FALSE, 0};
     g_array_set_clear_func(report->items, clear_item);
     return report;
 }

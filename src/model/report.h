@@ -22,8 +22,9 @@ typedef struct ReportItem {
 typedef struct Report {
     const char *name; /* static */
     GArray *items;
-    size_t rows_asked; /* how many rows the user wants of each table in text, or 0 */
-    gboolean is_brief; /* it is one of many, so its tables are kept short */
+    size_t rows_asked;  /* how many rows the user wants of each table in text, or 0 */
+    gboolean is_brief;  /* it is one of many, so its tables are kept short */
+    size_t most_tables; /* that text shows of a brief one */
 } Report;
 
 Report *report_new(const char *name);

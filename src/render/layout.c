@@ -8,7 +8,6 @@ enum {
     LINE_INDENT = 2,
     TABLE_INDENT = 4,
     COLUMN_GAP = 2,
-    MOST_BRIEF_TABLES = 2,
     LONGEST_INNER_TEXT = 64,
     LONGEST_LAST_TEXT = 160,
     HEADER = -1 /* in place of a row */
@@ -97,10 +96,10 @@ static size_t rows_shown(const ReportItem *item) {
     return item->table ? MIN(table_row_count(item->table), item->rows_in_text) : 0;
 }
 
-gboolean layout_has_content(const Report *report) {
+gboolean layout_has_rows(const Report *report) {
     for (guint i = 0; i < report->items->len; i++) {
         const ReportItem *item = &g_array_index(report->items, ReportItem, i);
-        if (item->kind == ITEM_LINE || rows_shown(item) > 0)
+        if (rows_shown(item) > 0)
             return TRUE;
     }
     return FALSE;
@@ -118,12 +117,12 @@ void layout_print_report(FILE *out, const Report *report) {
     g_autofree char *heading = g_ascii_strup(report->name, -1);
     terminal_print_line(out, 0, STYLE_BOLD, heading);
     const ReportItem *last = NULL;
-    int tables = 0;
+    size_t tables = 0;
     for (guint i = 0; i < report->items->len; i++) {
         const ReportItem *item = &g_array_index(report->items, ReportItem, i);
         if (item->kind != ITEM_LINE && rows_shown(item) == 0)
             continue;
-        if (item->table && report->is_brief && ++tables > MOST_BRIEF_TABLES)
+        if (item->table && report->is_brief && ++tables > report->most_tables)
             continue;
         if (last && (last->table || item->table))
             fputc('\n', out);
@@ -133,9 +132,6 @@ void layout_print_report(FILE *out, const Report *report) {
             terminal_print_line(out, LINE_INDENT, NULL, item->text);
         last = item;
     }
-    if (tables > MOST_BRIEF_TABLES)
-        fprintf(out, "\n%*sFor %d more table%s, ask for the section %s.\n", LINE_INDENT, "",
-                tables - MOST_BRIEF_TABLES, plural(tables - MOST_BRIEF_TABLES), report->name);
     if (!last)
         terminal_print_line(out, LINE_INDENT, NULL, "Nothing to show.");
 }

@@ -9,8 +9,8 @@
 /* Aligned columns under their names, with numbers in their units and every text whole. */
 void layout_print_table(FILE *out, const Table *table);
 
-/* Whether text would show more of it than its heading. */
-gboolean layout_has_content(const Report *report);
+/* Whether any of its tables has a row for text to show. */
+gboolean layout_has_rows(const Report *report);
 
 /* Very long texts in its tables lose their middles. */
 void layout_print_report(FILE *out, const Report *report);

@@ -108,3 +108,11 @@ def test_a_long_query_shows_progress_and_ctrl_c_ends_only_the_query(trace):
             terminal.read_until(awaited)
             terminal.type(keys)
         assert terminal.read_until("42000000")
+
+
+def test_the_default_report_leaves_out_sections_with_nothing_to_show(record):
+    trace = record("sleep", "0.01")
+    digest = trace.read("report").splitlines()
+    assert {"TRUST", "SUMMARY", "FINDINGS"} <= set(digest)
+    assert not {"LOCKS", "MESSAGES", "REALTIME"} & set(digest)
+    assert "No lock was taken" in trace.read("report", "locks")

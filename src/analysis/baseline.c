@@ -16,12 +16,13 @@ enum {
 #define GUARDS_A_CONDITION (UINT64_C(1) << 63)
 
 /* Gives each lock its time held, with GUARDS_A_CONDITION if a thread waited or signalled under it. */
-static void weigh_locks(Trace *trace, const TraceThread *thread, IdMap *locks) {
+static void weigh_locks(Trace *trace, const TraceThread *thread, IdMap *locks, PoolFinder *finder) {
     g_autoptr(Walker) walker =
         walker_new(trace, thread, LANE_PROGRAM, 0, INT64_MAX, OPS_ON_HOLDS | OP_BIT(OP_WAKE));
     uint32_t last_lock = 0;
     for (const Step *step; (step = walker_next(walker));) {
         if (step->released) {
+            pool_finder_see(finder, step);
             last_lock = step->released->lock;
             *idmap_at(locks, last_lock) += (uint64_t)(step->time - step->released->start);
         }
@@ -30,6 +31,7 @@ static void weigh_locks(Trace *trace, const TraceThread *thread, IdMap *locks) {
         if (step->op == OP_WAKE || step->op == OP_COND_WAIT)
             *idmap_at(locks, last_lock) |= GUARDS_A_CONDITION;
     }
+    pool_finder_end_thread(finder, thread->index);
 }
 
 static bool any_lock_changed_hands(const Graph *graph) {
@@ -80,20 +82,26 @@ static void mark_absolute_sleeps(Baseline *baseline, uint32_t thread) {
 static void *find_baseline(Analysis *analysis) {
     const Graph *graph = graph_of(analysis);
     g_auto(IdMap) locks = {0};
+    PoolFinder *finder = pool_finder_new(analysis);
     bool has_locks = any_lock_changed_hands(graph);
     for (uint32_t thread = 0; has_locks && thread < graph->thread_count; thread++)
-        weigh_locks(analysis->trace, graph_thread(graph, thread), &locks);
+        weigh_locks(analysis->trace, graph_thread(graph, thread), &locks, finder);
     Baseline *baseline = g_new(Baseline, 1);
     *baseline = (Baseline){.graph = graph, .demands = g_new(Demand, graph->node_count)};
     for (uint32_t i = 0; i < graph->node_count; i++)
         baseline->demands[i] = demand_of(graph, &graph->nodes[i], &locks);
     for (uint32_t thread = 0; thread < graph->thread_count; thread++)
         mark_absolute_sleeps(baseline, thread);
-    baseline->simulated_ns = MAX(simulate(graph, baseline->demands, graph->cores, NULL), 1);
+    baseline->simulated_ns = MAX(simulate(graph, baseline->demands, NULL, graph->cores, NULL), 1);
+    baseline->pools = pool_finder_finish(finder);
+    baseline->pooled_ns =
+        baseline->pools ? MAX(simulate(graph, baseline->demands, baseline->pools, graph->cores, NULL), 1)
+                        : baseline->simulated_ns;
     return baseline;
 }
 
 static void free_baseline(void *baseline) {
+    g_clear_pointer(&((Baseline *)baseline)->pools, pools_free);
     g_free(((Baseline *)baseline)->demands);
     g_free(baseline);
 }

@@ -133,7 +133,7 @@ static double simulate_untraced(Analysis *analysis, const Perturbation *perturba
         remove_costs(graph, thread, event_ns(&costs[thread], estimate),
                      other_ns(&perturbation->threads[thread], estimate), demands);
     double ratio = carried_over(baseline, estimate);
-    double untraced_ns = simulate(graph, demands, graph->cores, times) * ratio;
+    double untraced_ns = simulate(graph, demands, NULL, graph->cores, times) * ratio;
     for (uint32_t i = 0; times && i < graph->node_count; i++)
         times[i] = (NodeTimes){times[i].arrive_ns * ratio, times[i].leave_ns * ratio};
     return untraced_ns;

@@ -212,6 +212,7 @@ void change_cores(Change *change, uint32_t cores) {
 int64_t change_predict(Change *change) {
     const Baseline *baseline = change->baseline;
     settle(change);
-    double ratio = simulate(baseline->graph, change->demands, change->cores, NULL) / baseline->simulated_ns;
+    double ratio = simulate(baseline->graph, change->demands, baseline->pools, change->cores, NULL) /
+                   baseline->pooled_ns;
     return (int64_t)MIN(ratio * (double)baseline->graph->trace->end_ns, (double)MAX_TICKS);
 }

@@ -9,8 +9,10 @@ typedef enum Stage {
     STAGE_WAKING
 } Stage;
 
+/* A thread. In a pool, it may run the nodes of any other member. */
 typedef struct Runner {
     uint32_t node;
+    Slice slice;
     Stage stage;
     uint32_t next_waiter; /* 1 + a thread that waits for the same node */
 } Runner;
@@ -28,10 +30,13 @@ typedef struct DueHeap {
 typedef struct Simulation {
     const Graph *graph;
     const Demand *demands;
+    const Pools *pools;
+    uint32_t *next_tasks; /* of each pool */
     NodeTimes *times;
     Runner *runners;
-    /* For a cause, 1 + the first thread that waits for it. For a barrier's node, how many are still to come
-     * if it is the first of its round to arrive, and otherwise 1 + that first one, with ROUND_FOLLOWER set.
+    /* For a cause, 1 + the first thread that waits for it, and CAUSE_CAME once it is left. For a barrier's
+     * node, how many are still to come if it is the first of its round to arrive, and otherwise 1 + that
+     * first one, with ROUND_FOLLOWER set.
      */
     uint32_t *waiters;
     double now_ns;
@@ -42,6 +47,7 @@ typedef struct Simulation {
 } Simulation;
 
 #define ROUND_FOLLOWER (UINT32_C(1) << 31)
+#define CAUSE_CAME UINT32_MAX
 
 static void push(DueHeap *heap, double at, uint32_t thread) {
     uint32_t slot = heap->count++;
@@ -111,7 +117,7 @@ static bool arrive(Simulation *simulation, uint32_t thread) {
     }
     if (node->peer != NO_NODE)
         return join_round(simulation, runner->node);
-    if (simulation->runners[graph_cause(simulation->graph, node)->thread].node > node->cause)
+    if (simulation->waiters[node->cause] == CAUSE_CAME)
         return true;
     runner->next_waiter = simulation->waiters[node->cause];
     simulation->waiters[node->cause] = thread + 1;
@@ -135,34 +141,50 @@ static bool leave(Simulation *simulation, uint32_t thread) {
             if (simulation->runners[waiter - 1].stage == STAGE_WAITING)
                 wake(simulation, waiter - 1);
         }
+        simulation->waiters[node] = CAUSE_CAME;
     }
-    if (node + 1 < simulation->graph->first_node[thread + 1])
+    uint32_t owner = simulation->graph->nodes[node].thread;
+    if (node + 1 < simulation->graph->first_node[owner + 1]) {
+        simulation->runners[thread].slice = pools_first_slice(simulation->pools, node + 1);
         return true;
+    }
+    simulation->runners[thread].node = NO_NODE;
     simulation->runners[thread].stage = STAGE_WAKING;
-    if (ends_the_run(graph_thread(simulation->graph, thread)))
+    if (ends_the_run(graph_thread(simulation->graph, owner)))
         simulation->end_ns = simulation->now_ns;
     return false;
+}
+
+/* Each task's start ends one other, so there is always one to take. */
+static void take_task(Simulation *simulation, uint32_t thread) {
+    const Pools *pools = simulation->pools;
+    const PoolTask *task =
+        &g_array_index(pools->tasks, PoolTask, simulation->next_tasks[pools->of_thread[thread]]++);
+    simulation->runners[thread].node = task->node;
+    simulation->runners[thread].slice = task->slice;
 }
 
 /* Takes a thread whose stage is over as far as it can go without time passing. */
 static void advance(Simulation *simulation, uint32_t thread) {
     Runner *runner = &simulation->runners[thread];
-    for (Stage finished = runner->stage;;) {
-        if (finished == STAGE_WAKING && !leave(simulation, thread))
+    for (Stage finished = runner->stage;; finished = STAGE_WAKING) {
+        if (finished == STAGE_WAKING && runner->slice.ends_task)
+            take_task(simulation, thread);
+        else if (finished == STAGE_WAKING && !leave(simulation, thread))
             return;
         const Demand *demand = &simulation->demands[runner->node];
-        if (finished == STAGE_WAKING && demand->cpu_ns > 0) {
+        float share = runner->slice.to - runner->slice.from;
+        if (finished == STAGE_WAKING && share * demand->cpu_ns > 0) {
             runner->stage = STAGE_WORKING;
-            push(&simulation->working, simulation->served_ns + demand->cpu_ns, thread);
+            push(&simulation->working, simulation->served_ns + share * demand->cpu_ns, thread);
             return;
         }
-        if (finished != STAGE_AWAY && demand->away_ns > 0) {
-            delay(simulation, thread, STAGE_AWAY, demand->away_ns);
+        if (finished != STAGE_AWAY && share * demand->away_ns > 0) {
+            delay(simulation, thread, STAGE_AWAY, share * demand->away_ns);
             return;
         }
-        if (!arrive(simulation, thread))
+        if (!runner->slice.ends_task && !arrive(simulation, thread))
             return;
-        finished = STAGE_WAKING;
     }
 }
 
@@ -192,13 +214,23 @@ static double tail_ns(const Graph *graph) {
     return (double)MAX(graph->trace->end_ns - last_ns, 0);
 }
 
-double simulate(const Graph *graph, const Demand *demands, uint32_t cores, NodeTimes *times) {
+double simulate(const Graph *graph, const Demand *demands, const Pools *pools, uint32_t cores,
+                NodeTimes *times) {
     uint32_t count = graph->thread_count;
     g_autofree Runner *runners = g_new(Runner, count);
     g_autofree uint32_t *waiters = g_new0(uint32_t, graph->node_count);
     g_autofree Due *dues = g_new(Due, 2 * (size_t)count + 1);
-    Simulation simulation = {
-        graph, demands, times, runners, waiters, .working = {dues}, .timed = {dues + count}};
+    g_autofree uint32_t *next_tasks =
+        pools ? g_memdup2(pools->first_tasks->data, pools->first_tasks->len * sizeof(uint32_t)) : NULL;
+    Simulation simulation = {graph,
+                             demands,
+                             pools,
+                             next_tasks,
+                             times,
+                             runners,
+                             waiters,
+                             .working = {dues},
+                             .timed = {dues + count}};
     for (uint32_t thread = 0; thread < count; thread++)
         runners[thread] = (Runner){.node = graph->first_node[thread], .stage = STAGE_AWAY};
     for (uint32_t thread = 0; thread < count; thread++)

@@ -6,7 +6,7 @@
 #ifndef WEFT_ANALYSIS_SIMULATION_H
 #define WEFT_ANALYSIS_SIMULATION_H
 
-#include "analysis/graph.h"
+#include "analysis/pools.h"
 
 /* What one node needs, whatever other threads do. */
 typedef struct Demand {
@@ -22,6 +22,8 @@ typedef struct Baseline {
     const Graph *graph;
     Demand *demands;
     double simulated_ns;
+    Pools *pools;     /* or null */
+    double pooled_ns; /* simulated with their tasks shared afresh */
 } Baseline;
 
 typedef struct NodeTimes {
@@ -31,7 +33,9 @@ typedef struct NodeTimes {
 
 const Baseline *baseline_of(Analysis *analysis);
 
-/* Returns when the run ends. `times`, unless it is null, gets an entry for each node. */
-double simulate(const Graph *graph, const Demand *demands, uint32_t cores, NodeTimes *times);
+/* Returns when the run ends. Without `pools`, each thread keeps its own work. `times`, unless it is null,
+ * gets an entry for each node. */
+double simulate(const Graph *graph, const Demand *demands, const Pools *pools, uint32_t cores,
+                NodeTimes *times);
 
 #endif

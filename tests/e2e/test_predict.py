@@ -51,6 +51,13 @@ def test_a_faster_consumer_cannot_overtake_a_producer_that_it_never_waited_for(w
 
 
 @despite_noise
+def test_a_pool_shares_its_tasks_afresh(what_if):
+    trace = what_if("pool", 40, 60)
+    assert ratio(trace, "--faster", "a=10") == about(32 / 50)
+    assert ratio(trace, "--faster", "b=3") == about(40 / 50)
+
+
+@despite_noise
 def test_a_lock_held_less_long_stops_being_the_limit(what_if):
     trace = what_if("locked", 30, 20)
     assert ratio(trace, "--faster", "big_lock=1.25") == about(48 / 60)

@@ -128,6 +128,27 @@ static void locked(char **args) {
     run_two(args, hold_then_work, hold_then_work);
 }
 
+static int tasks_taken;
+
+/* The first task is all of `a`, and the others are `b`. */
+static void *take_tasks(void *unused) {
+    for (;;) {
+        pthread_mutex_lock(&counter_lock);
+        int task = tasks_taken++;
+        pthread_mutex_unlock(&counter_lock);
+        if (task > ROUNDS)
+            return unused;
+        for (int i = 0; task == 0 && i < ROUNDS; i++)
+            a();
+        if (task > 0)
+            b();
+    }
+}
+
+static void pool(char **args) {
+    run_two(args, take_tasks, take_tasks);
+}
+
 static __attribute__((noinline)) void *unmarked_a(void *unused) {
     work(ROUNDS * a_units);
     return unused;
@@ -164,4 +185,4 @@ static void periodic(char **args) {
 }
 
 SCENARIOS(SCENARIO(side_by_side), SCENARIO(in_step), SCENARIO(pipeline), SCENARIO(locked), SCENARIO(unmarked),
-          SCENARIO(periodic))
+          SCENARIO(periodic), SCENARIO(pool))

@@ -13,6 +13,7 @@
 
 #define LEAST_SHARE_OF_RUN 0.1
 #define LEAST_COST_NS 5e6
+#define LEAST_OWN_SHARE_OF_HOLDS 0.25
 /* A thread that causes this much of its role's loss is named alone. */
 #define LEAST_SHARE_OF_ONE 0.7
 /* Serial code is only a finding in a program that does this share of its work in parallel. */
@@ -126,8 +127,9 @@ static void report_lock(Search *search, const LockStats *stats, const LockGroup 
 
 static double lock_cost_ns(const Search *search, const LockGroup *group, double lost_ns) {
     /* A lock that is hardly held but by preempted threads is not at fault. */
-    if ((double)group->use.exclusive_ns < search->least_ns / 2 && lost_ns < (double)group->use.wait_ns / 2)
-        return 0;
+    double own_share = 1 - (double)group->use.preempted_ns / (double)MAX(group->use.hold_ns, 1);
+
+    lost_ns *= MIN(own_share / LEAST_OWN_SHARE_OF_HOLDS, 1);
     /* On a crowded machine its waits look like waits for a CPU, but no run is shorter than its holds. */
     double least_ns = (double)group->busiest->use.exclusive_ns - search->busy_ns / search->cores->usable;
     /* With n threads in the queue on average, the run can at best be n + 1 times as fast. */

@@ -82,7 +82,8 @@ Wait life_next_start(LifeCauses *life) {
     if (!last || last->end_ns < thread->end_ns)
         idmap_set_pointer(&life->last_thread, key, thread);
 
-    Wait start = {.end = {thread, thread->start_ns}, .start_ns = thread->start_ns, .kind = NODE_START};
+    Wait start = {
+        .end = {thread, .time_ns = thread->start_ns}, .start_ns = thread->start_ns, .kind = NODE_START};
     Mark call = creating_call(life, thread);
     if (call.thread && call.thread != thread && call.time_ns <= first_sign_ns(thread)) {
         start.cause = call;

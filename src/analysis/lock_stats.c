@@ -2,6 +2,7 @@
 
 #include "analysis/graph.h"
 #include "analysis/holds.h"
+#include "analysis/states.h"
 #include "store/names.h"
 
 enum {
@@ -57,6 +58,7 @@ static inline void use_add(LockUse *use, const LockUse *more) {
     use->contended += more->contended;
     use->wait_ns = sum_ns(use->wait_ns, more->wait_ns);
     use->hold_ns = sum_ns(use->hold_ns, more->hold_ns);
+    use->preempted_ns = sum_ns(use->preempted_ns, more->preempted_ns);
     use->exclusive_ns = sum_ns(use->exclusive_ns, more->exclusive_ns);
     use->longest_wait_ns = MAX(use->longest_wait_ns, more->longest_wait_ns);
     use->longest_hold_ns = MAX(use->longest_hold_ns, more->longest_hold_ns);
@@ -68,21 +70,67 @@ static inline void count_use(LockStats *stats, Trace *trace, uint32_t object, ui
     use_add(&site_of(stats, lock->group, site)->use, &use);
 }
 
+/* A thread's time without a CPU, summed up to the end of each stretch of it. */
+typedef struct Preemption {
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t total_ns;
+} Preemption;
+
+static GArray *find_preemptions(Trace *trace, const TraceThread *thread) {
+    GArray *found = g_array_new(FALSE, FALSE, sizeof(Preemption));
+    g_autoptr(States) states = states_new(trace, thread, 0, INT64_MAX);
+    int64_t total_ns = 0;
+    for (const StateInterval *interval; (interval = states_next(states));) {
+        if (interval->state != STATE_READY)
+            continue;
+        total_ns += interval->end_ns - interval->start_ns;
+        g_array_append_vals(found, &(Preemption){interval->start_ns, interval->end_ns, total_ns}, 1);
+    }
+    return found;
+}
+
+static int64_t preempted_until(const GArray *preemptions, int64_t time_ns) {
+    guint begun = 0;
+    for (guint high = preemptions->len; begun < high;) {
+        guint middle = begun + (high - begun) / 2;
+        if (g_array_index(preemptions, Preemption, middle).start_ns < time_ns)
+            begun = middle + 1;
+        else
+            high = middle;
+    }
+    const Preemption *last = begun ? &g_array_index(preemptions, Preemption, begun - 1) : NULL;
+    return last ? last->total_ns - MAX(last->end_ns - time_ns, 0) : 0;
+}
+
+/* Waking a waiter often costs the holder its CPU, so an average over its work would understate this. */
+static double preempted_share(Analysis *analysis, const TraceThread *thread, GArray **preemptions,
+                              const HoldEvent *event) {
+    int64_t start_ns = event->hold.start;
+    if (scheduler_access(analysis->trace) < SCHEDULER_OWN)
+        return graph_ready_share(graph_of(analysis), thread->index, start_ns, event->end_ns);
+    if (!*preemptions)
+        *preemptions = find_preemptions(analysis->trace, thread);
+    return (double)(preempted_until(*preemptions, event->end_ns) - preempted_until(*preemptions, start_ns)) /
+           (double)(event->end_ns - start_ns);
+}
+
 static void count_holds(LockStats *stats, Analysis *analysis, const TraceThread *thread) {
-    const Graph *graph = graph_of(analysis);
+    g_autoptr(GArray) preemptions = NULL;
     const Selection *selection = &analysis->selection;
     g_auto(HoldReader) reader;
     hold_reader_init(&reader, analysis->trace, thread, selection->from_ns, selection->to_ns);
     for (HoldEvent event; hold_reader_next(&reader, &event);) {
         int64_t ns = event.acquired ? 0 : selection_overlap_ns(selection, event.hold.start, event.end_ns);
-        int64_t exclusive_ns = event.hold.shared ? 0 : ns;
-        if (exclusive_ns >= SHORTEST_PREEMPTION_NS)
-            exclusive_ns -= (int64_t)((double)ns * graph_ready_share(graph, thread->index, event.hold.start,
-                                                                     event.end_ns));
+        int64_t preempted_ns =
+            ns < SHORTEST_PREEMPTION_NS
+                ? 0
+                : (int64_t)((double)ns * preempted_share(analysis, thread, &preemptions, &event));
         count_use(stats, analysis->trace, event.hold.lock, event.hold.site,
                   (LockUse){.acquisitions = event.acquired,
                             .hold_ns = ns,
-                            .exclusive_ns = exclusive_ns,
+                            .preempted_ns = preempted_ns,
+                            .exclusive_ns = event.hold.shared ? 0 : ns - preempted_ns,
                             .longest_hold_ns = ns});
     }
 }

@@ -12,7 +12,8 @@ typedef struct LockUse {
     int64_t contended; /* waits for it */
     int64_t wait_ns;
     int64_t hold_ns;
-    int64_t exclusive_ns; /* of hold_ns, and without the time that the holder waited for a CPU */
+    int64_t preempted_ns; /* of hold_ns, that in which the holder waited for a CPU */
+    int64_t exclusive_ns; /* of the rest, that in which it was not shared */
     int64_t longest_wait_ns;
     int64_t longest_hold_ns;
 } LockUse;

@@ -237,7 +237,7 @@ static void count_the_rest(ThreadSurvey *thread, const Survey *survey, uint32_t 
 }
 
 static void merge_places(Survey *survey, const GPtrArray *entries, uint32_t role) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&survey->lock);
+    g_mutex_lock(&survey->lock);
     for (guint i = 0; i < entries->len; i++) {
         const Place *more = &((const Entry *)entries->pdata[i])->place;
         Place *place = idmap_get_pointer(&survey->by_name[role], (uintptr_t)more->name);
@@ -252,6 +252,7 @@ static void merge_places(Survey *survey, const GPtrArray *entries, uint32_t role
         idmap_set_pointer(&survey->by_name[role], (uintptr_t)more->name, place);
         g_ptr_array_add(survey->places, place);
     }
+    g_mutex_unlock(&survey->lock);
 }
 
 static void survey_thread(void *context, guint worker, size_t job) {

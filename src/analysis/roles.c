@@ -34,7 +34,7 @@ static void label_roles(Roles *roles, const Trace *trace) {
         const TraceThread *thread = trace->threads->pdata[i];
         roles->thread_labels[i] = thread_label(roles, thread);
         names_differ[roles->of_thread[i]] |=
-            strcmp(thread->record.name, role_of(roles, i)->first->record.name);
+            strcmp(thread->record.name, role_of(roles, i)->first->record.name) != 0;
     }
     for (guint i = 0; i < roles->roles->len; i++) {
         Role *role = &g_array_index(roles->roles, Role, i);

@@ -105,17 +105,20 @@ static void find_thrashing(const CpuUse *cores, GArray *findings) {
     }
     if (!worst)
         return;
+    g_autofree char *waited =
+        worst->migration_wait_ns > 0
+            ? g_strdup_printf(", and waited %s for those moves", duration_text(worst->migration_wait_ns).text)
+            : g_strdup("");
     g_autofree char *others =
         count > 1 ? g_strdup_printf(" %d threads move like this.", count) : g_strdup("");
     Finding finding = {
         .kind = "migration-thrash",
         .subject = g_strdup(worst->thread->record.name),
         .cost_ns = worst->migration_wait_ns,
-        .evidence = g_strdup_printf(
-            "%s changed CPU %s times, once in each %s of running, and waited %s for those moves.%s",
-            worst->thread->record.name, count_text(worst->migrations).text,
-            duration_text(worst->times.ns[STATE_RUNNING] / worst->migrations).text,
-            duration_text(worst->migration_wait_ns).text, others),
+        .evidence = g_strdup_printf("%s changed CPU %s times, once in each %s of running%s.%s",
+                                    worst->thread->record.name, count_text(worst->migrations).text,
+                                    duration_text(worst->times.ns[STATE_RUNNING] / worst->migrations).text,
+                                    waited, others),
         .remedy = g_strdup(
             "Pin it to one CPU, or stop changing its affinity; each move also leaves its caches behind."),
         .section = "cpu",

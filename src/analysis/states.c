@@ -79,15 +79,37 @@ static void next_sleep(States *states) {
     states->sleep_start_ns = states->sleep_end_ns = INT64_MAX;
 }
 
+/* Moves on to the first sleep that ends after `ns`. */
+static void seek_sleep(States *states, int64_t ns) {
+    if (!states->calls)
+        states->calls = walker_new(states->trace, states->thread, LANE_PROGRAM, ns, INT64_MAX,
+                                   OP_BIT(OP_SLEEP) | OP_BIT(OP_READ));
+    while (states->sleep_end_ns < ns)
+        next_sleep(states);
+}
+
 /* The middle decides, since the two lanes' clocks may differ by a little. */
 static RunState waiting_state(States *states, const StateInterval *interval) {
     int64_t middle_ns = interval->start_ns + (interval->end_ns - interval->start_ns) / 2;
-    if (!states->calls)
-        states->calls = walker_new(states->trace, states->thread, LANE_PROGRAM, middle_ns, INT64_MAX,
-                                   OP_BIT(OP_SLEEP) | OP_BIT(OP_READ));
-    while (states->sleep_end_ns < middle_ns)
-        next_sleep(states);
+    seek_sleep(states, middle_ns);
     return states->sleep_start_ns <= middle_ns ? STATE_SLEEPING : STATE_BLOCKED;
+}
+
+/* Between two polls, as much of the waiting was sleep as the sleeps there can account for. */
+static void find_coarse_sleep(States *states, StateInterval *interval) {
+    int64_t waiting_ns = interval->end_ns - interval->start_ns - interval->running_ns - interval->ready_ns;
+    int64_t sleeping_ns = 0;
+    for (seek_sleep(states, interval->start_ns); states->sleep_start_ns < interval->end_ns;
+         next_sleep(states)) {
+        int64_t overlap_ns =
+            MIN(states->sleep_end_ns, interval->end_ns) - MAX(states->sleep_start_ns, interval->start_ns);
+        sleeping_ns = MIN(sleeping_ns + MAX(overlap_ns, 0), waiting_ns);
+        if (states->sleep_end_ns > interval->end_ns)
+            break;
+    }
+    interval->coarse_sleeping_ns = sleeping_ns;
+    if (interval->state == STATE_BLOCKED && sleeping_ns > waiting_ns / 2)
+        interval->state = STATE_SLEEPING;
 }
 
 static int cpu_of(uint64_t word) {
@@ -174,7 +196,9 @@ const StateInterval *states_next(States *states) {
             break;
         if (!known || (interval->end_ns <= states->from_ns && interval->start_ns < states->from_ns))
             continue;
-        if (interval->state == STATE_BLOCKED && !states->ignores_sleeps)
+        if (interval->coarse && !states->ignores_sleeps)
+            find_coarse_sleep(states, interval);
+        else if (interval->state == STATE_BLOCKED && !states->ignores_sleeps)
             interval->state = waiting_state(states, interval);
         return interval;
     }
@@ -195,8 +219,9 @@ void state_times_add(StateTimes *times, const StateInterval *interval, int64_t f
     int64_t ready_ns = (int64_t)((__int128)interval->ready_ns * within_ns / dur_ns);
     times->ns[STATE_RUNNING] += running_ns;
     times->ns[STATE_READY] += ready_ns;
-    times->ns[interval->state == STATE_SLEEPING ? STATE_SLEEPING : STATE_BLOCKED] +=
-        within_ns - running_ns - ready_ns;
+    int64_t sleeping_ns = (int64_t)((__int128)interval->coarse_sleeping_ns * within_ns / dur_ns);
+    times->ns[STATE_SLEEPING] += sleeping_ns;
+    times->ns[STATE_BLOCKED] += within_ns - running_ns - ready_ns - sleeping_ns;
 }
 
 StateTimes states_sum(States *states, int64_t from_ns, int64_t to_ns) {

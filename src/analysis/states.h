@@ -36,6 +36,7 @@ typedef struct StateInterval {
     /* A coarse interval lies between two polls, and has the state that took most of it. Its CPU is the last
      * that the thread used. The rest are filled for every interval. */
     bool coarse;
+    int64_t coarse_sleeping_ns;
     int64_t running_ns;
     int64_t ready_ns;
     uint64_t switches; /* how many times it was given a CPU */

@@ -60,7 +60,8 @@ def test_running_time_is_within_two_percent_of_the_cpu_clock(record_at, program,
     assert_runs_as_its_clock_says(trace)
 
 
-@exact_levels
+@every_level
+@despite_noise
 def test_sleeping_is_told_from_blocking(record_at, program, level):
     trace = record_at(level, program, "work", 20)
     assert time_in(trace, "worker", "sleeping") > 25 * MS

@@ -4,6 +4,10 @@
 
 #include <xxhash.h>
 
+enum {
+    MOST_REMEMBERED_SITES = 1 << 18
+};
+
 typedef enum JobKind {
     JOB_OPEN,
     JOB_SITE,
@@ -148,6 +152,9 @@ uint32_t catalog_site(Catalog *catalog, Site site, const ModuleFile *module) {
     if (catalog->last_site == WIRE_MAX_SITES - 1)
         return SITE_LOST;
     site.id = ++catalog->last_site;
+    /* Names made at run time can come by the million. A site that is met again merely gets a second id. */
+    if (site.id % MOST_REMEMBERED_SITES == 0)
+        idmap_clear(&catalog->sites);
     *idmap_at(&catalog->sites, hash) = (uint64_t)site.id;
     site.module = module ? module->path : NULL;
     SINK_RECORD(catalog->sink, SITE, &site);

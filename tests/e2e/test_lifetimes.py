@@ -192,6 +192,12 @@ def test_more_threads_than_buffers_count_their_losses_and_do_not_hang(record, li
     assert whole == 0 < cramped
 
 
+def test_more_names_than_the_collector_remembers_all_stay_right(record, lifetimes):
+    trace = record(lifetimes, "many_names", 270000, options=["-q"])
+    sql = "SELECT count(*), count(DISTINCT name) FROM spans WHERE kind = 'region'"
+    assert trace.tuples(sql) == [(540000, 270000)]
+
+
 def test_threads_have_the_names_that_they_were_given(record, lifetimes):
     trace = record(lifetimes, "names")
     names = ["lifetimes", "by prctl", "by creator", "a name longer than the kernel allows"]

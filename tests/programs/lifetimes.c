@@ -167,6 +167,22 @@ static void restrict_self(char **args) {
     CHECK(mmap(NULL, 20 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
 }
 
+/* many_names COUNT: uses each name here and in a child, which describes it again. */
+static void many_names(char **args) {
+    for (int round = 0; round < 2; round++) {
+        for (long i = number(args[0]); i > 0; i--) {
+            char name[32];
+            snprintf(name, sizeof name, "name %ld", i);
+            mark((char *[]){name});
+        }
+        pid_t child = round == 0 ? fork() : 0;
+        if (child != 0) {
+            CHECK(status_of(child) == 0);
+            return;
+        }
+    }
+}
+
 static pthread_mutex_t late_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t key;
 
@@ -291,4 +307,5 @@ static void sandbox(char **args) {
 
 SCENARIOS(SCENARIO(mark), SCENARIO(daemonise), SCENARIO(fork_storm), SCENARIO(launch), SCENARIO(late_events),
           SCENARIO(short_threads), SCENARIO(live_threads), SCENARIO(names), SCENARIO(count_forever),
-          SCENARIO(sandbox), SCENARIO(clones), SCENARIO(fork_in_handler), SCENARIO(restrict_self))
+          SCENARIO(sandbox), SCENARIO(clones), SCENARIO(many_names), SCENARIO(fork_in_handler),
+          SCENARIO(restrict_self))

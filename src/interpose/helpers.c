@@ -138,11 +138,11 @@ static Elf64_Shdr read_section(int fd, const Elf64_Ehdr *header, size_t index) {
     return section;
 }
 
-static uint8_t *read_helpers(const Module *module, uintptr_t bias, int fd) {
+static uint8_t *read_helpers(const Module *module, const struct link_map *file, int fd) {
     Elf64_Ehdr header = {0};
-    /* The file may have been replaced since it was loaded. */
+    /* A library may have been replaced since it was loaded. The program, which has no name, cannot be. */
     if (SYS(pread64, fd, &header, sizeof header, 0) != sizeof header ||
-        memcmp(&header, (const void *)module->start, sizeof header) != 0)
+        (file->l_name[0] && memcmp(&header, (const void *)module->start, sizeof header) != 0))
         return NULL;
     /* Linkers put the symbols among the last few sections. */
     for (size_t i = header.e_shnum; i > 0 && i + 4 > header.e_shnum; i--) {
@@ -152,7 +152,7 @@ static uint8_t *read_helpers(const Module *module, uintptr_t bias, int fd) {
         Elf64_Shdr strings = read_section(fd, &header, table.sh_link);
         View symbols = view_open(fd, table.sh_offset, table.sh_size);
         View names = view_open(fd, strings.sh_offset, strings.sh_size);
-        uint8_t *bits = mark_helpers(module, bias, symbols, names);
+        uint8_t *bits = mark_helpers(module, file->l_addr, symbols, names);
         view_close(symbols);
         view_close(names);
         return bits;
@@ -167,7 +167,7 @@ static void load(Module *module, const struct dl_find_object *found) {
     int fd = sys_open(file->l_name[0] ? file->l_name : "/proc/self/exe", O_RDONLY | O_NONBLOCK);
     if (fd >= 0) {
         module->bytes = (uintptr_t)found->dlfo_map_end - module->start;
-        module->bits = read_helpers(module, file->l_addr, fd);
+        module->bits = read_helpers(module, file, fd);
         SYS(close, fd);
     }
     sys_restore_signals(signals);

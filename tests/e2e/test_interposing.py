@@ -117,10 +117,10 @@ def test_a_sanitized_program_runs_without_complaint(build, same_output, sanitize
     assert trace.value("SELECT count(*) FROM spans WHERE name = 'fill'") == 1
 
 
-@pytest.mark.parametrize("optimisation", ["-O0", "-O1"])
-def test_calls_through_the_cpp_library_get_the_programs_lines(build, record, optimisation):
+@pytest.mark.parametrize("flags", ["-O0", "-O1", "-O0 -no-pie -Wl,-z,max-page-size=0x200000"])
+def test_calls_through_the_cpp_library_get_the_programs_lines(build, record, flags):
     source = "standard_library.cpp"
-    trace = record(build(source, optimisation, probes="static"))
+    trace = record(build(source, *flags.split(), probes="static"))
     sites = trace.tuples("SELECT name, site FROM spans WHERE kind = 'call'")
     assert ("pthread_mutex_lock", f"cache::fill ({source}:{line_of(source, 'fill locks here')})") in sites
     assert ("pthread_cond_wait", f"main ({source}:{line_of(source, 'main waits here')})") in sites

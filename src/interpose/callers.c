@@ -36,15 +36,19 @@ static bool is_runtime(const void *address) {
     return false;
 }
 
+static __attribute__((noinline)) void classify_frame(WireSlot *slot, const void *address) {
+    __atomic_store_n(&slot->sequence, 0, __ATOMIC_RELAXED);
+    if (is_runtime(address))
+        slot_publish(slot, FRAME_OF_RUNTIME);
+    else
+        slot_publish(slot, weft_returns_to_helper(address) ? FRAME_OF_HELPER : FRAME_OF_PROGRAM);
+}
+
 /* The slot of a return address in a runtime library or a helper; null for any other. */
-static WireSlot *runtime_frame(const void *address) {
+WIRE_INLINE WireSlot *runtime_frame(const void *address) {
     WireSlot *slot = table_slot(&weft_state.process->sites, site_key(KEY_FRAME, (uintptr_t)address));
-    if (slot && !slot_id(slot)) {
-        __atomic_store_n(&slot->sequence, 0, __ATOMIC_RELAXED);
-        slot_publish(slot, is_runtime(address)               ? FRAME_OF_RUNTIME
-                           : weft_returns_to_helper(address) ? FRAME_OF_HELPER
-                                                             : FRAME_OF_PROGRAM);
-    }
+    if (WIRE_UNLIKELY(slot && !slot_id(slot)))
+        classify_frame(slot, address);
     return slot && slot_id(slot) >= FRAME_OF_RUNTIME ? slot : NULL;
 }
 

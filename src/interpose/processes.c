@@ -81,8 +81,14 @@ static void at_exit(int status, void *unused) {
         report_exit(weft_named_site(OP_EXIT, "exit"), status);
 }
 
+static void on_quick_exit(void) {
+    weft_report_thread_end(true);
+}
+
 /* Registered before the program's own handlers, and so run after them. A return from main comes here too. */
 __attribute__((constructor)) static void watch_exit(void) {
-    if (weft_ready())
-        on_exit(at_exit, NULL);
+    if (!weft_ready())
+        return;
+    on_exit(at_exit, NULL);
+    (void)at_quick_exit(on_quick_exit);
 }

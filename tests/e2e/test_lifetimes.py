@@ -171,6 +171,10 @@ def test_events_in_destructors_and_exit_handlers_are_kept(record, lifetimes):
     assert regions(trace)["busy"] > 0
 
 
+def test_a_quick_exit_ends_the_thread_with_its_cpu_time(record, lifetimes):
+    assert record(lifetimes, "exit_quickly", 3, status=3).value("SELECT cpu_time FROM threads") > 0
+
+
 def test_short_threads_recycle_a_small_pool(record, lifetimes):
     trace = record(lifetimes, "short_threads", 100000, options=["-q", "--buffers", "1M"])
     assert trace.value("SELECT count(DISTINCT thread) FROM spans WHERE name = 'once'") == 100000

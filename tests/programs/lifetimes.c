@@ -183,6 +183,10 @@ static void many_names(char **args) {
     }
 }
 
+static void exit_quickly(char **args) {
+    quick_exit((int)number(args[0]));
+}
+
 static pthread_mutex_t late_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t key;
 
@@ -307,5 +311,5 @@ static void sandbox(char **args) {
 
 SCENARIOS(SCENARIO(mark), SCENARIO(daemonise), SCENARIO(fork_storm), SCENARIO(launch), SCENARIO(late_events),
           SCENARIO(short_threads), SCENARIO(live_threads), SCENARIO(names), SCENARIO(count_forever),
-          SCENARIO(sandbox), SCENARIO(clones), SCENARIO(many_names), SCENARIO(fork_in_handler),
-          SCENARIO(restrict_self))
+          SCENARIO(sandbox), SCENARIO(clones), SCENARIO(exit_quickly), SCENARIO(many_names),
+          SCENARIO(fork_in_handler), SCENARIO(restrict_self))

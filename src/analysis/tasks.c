@@ -51,26 +51,7 @@ typedef struct Survey {
     uint64_t main_input;
 } Survey;
 
-static void *nothing_stated(Analysis *analysis) {
-    (void)analysis;
-    Stated *stated = g_new0(Stated, 1);
-    stated->deadlines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    return stated;
-}
-
-static void free_stated(void *stated) {
-    g_hash_table_unref(((Stated *)stated)->deadlines);
-    g_free(stated);
-}
-
-static Stated *stated_of(Analysis *analysis) {
-    static const SharedResult stated = {nothing_stated, free_stated};
-    return (Stated *)analysis_result(analysis, &stated);
-}
-
-bool tasks_state_deadline(Analysis *analysis, const char *name, int64_t deadline_ns) {
-    Trace *trace = analysis->trace;
-    Stated *stated = stated_of(analysis);
+static bool add_stated(Stated *stated, Trace *trace, const char *name, int64_t deadline_ns) {
     g_hash_table_replace(stated->deadlines, g_strdup(name), g_memdup2(&deadline_ns, sizeof deadline_ns));
     bool found = false;
     for (guint site = 0; site < trace->sites->len; site++) {
@@ -85,6 +66,33 @@ bool tasks_state_deadline(Analysis *analysis, const char *name, int64_t deadline
         found = strcmp(thread->record.name, name) == 0 || strcmp(thread->process->name, name) == 0;
     }
     return found;
+}
+
+static void *stated_when_recorded(Analysis *analysis) {
+    Stated *stated = g_new0(Stated, 1);
+    stated->deadlines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    GHashTableIter facts;
+    g_hash_table_iter_init(&facts, analysis->trace->facts);
+    for (void *value; g_hash_table_iter_next(&facts, NULL, &value);) {
+        const Fact *fact = value;
+        if (g_str_has_prefix(fact->key, FACT_DEADLINE) && fact->number > 0)
+            add_stated(stated, analysis->trace, fact->key + strlen(FACT_DEADLINE), fact->number);
+    }
+    return stated;
+}
+
+static void free_stated(void *stated) {
+    g_hash_table_unref(((Stated *)stated)->deadlines);
+    g_free(stated);
+}
+
+static Stated *stated_of(Analysis *analysis) {
+    static const SharedResult stated = {stated_when_recorded, free_stated};
+    return (Stated *)analysis_result(analysis, &stated);
+}
+
+bool tasks_state_deadline(Analysis *analysis, const char *name, int64_t deadline_ns) {
+    return add_stated(stated_of(analysis), analysis->trace, name, deadline_ns);
 }
 
 static int64_t stated_ns(const Survey *survey, const char *name) {

@@ -1,5 +1,6 @@
 /* weft record */
 #include "cli/command.h"
+#include "cli/deadlines.h"
 #include "cli/record_summary.h"
 #include "model/error.h"
 #include "model/units.h"
@@ -53,6 +54,7 @@ static const GOptionEntry options[] = {
      "Watch the scheduler at this level, not the best available: full, own, coarse or off", "LEVEL"},
     {"sample-rate", 0, 0, G_OPTION_ARG_INT, &sample_rate,
      "Stack samples in each second that a thread runs (199); 0 takes none", "HZ"},
+    DEADLINE_OPTION,
     G_OPTION_ENTRY_NULL,
 };
 
@@ -115,7 +117,11 @@ static int run(Analysis *unused, char **args, GError **error) {
     (void)unused;
     RecordingOptions recording;
     g_auto(Recorded) recorded = {0};
-    if (!read_options(args, &recording, error) || !recording_run(&recording, &recorded, error))
+    g_autoptr(GHashTable) deadlines = deadlines_read(error);
+    if (!deadlines || !read_options(args, &recording, error))
+        return 0;
+    recording.deadlines = deadlines;
+    if (!recording_run(&recording, &recorded, error))
         return 0;
     /* A closed or limited standard error must not change the exit status. */
     signal(SIGPIPE, SIG_IGN);
@@ -125,6 +131,7 @@ static int run(Analysis *unused, char **args, GError **error) {
     for (char **left = recorded.left_running; left && *left; left++)
         say("%s is still running and no longer traced%s", *left,
             wait_for_descendants ? "" : "; --wait follows it to its end");
+    deadlines_check_recorded(deadlines, recorded.path);
     if (!quiet)
         record_summary(recorded.path);
     return pass_on(recorded.wait_status);

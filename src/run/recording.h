@@ -25,6 +25,7 @@ typedef struct RecordingOptions {
     SchedulerAccess scheduler; /* the most to use */
     bool insist_on_scheduler;  /* fail with any less */
     int64_t sample_period_ns;  /* 0 for no samples */
+    GHashTable *deadlines;     /* from a name to its int64_t ns */
 } RecordingOptions;
 
 typedef struct Recorded {

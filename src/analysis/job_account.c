@@ -9,6 +9,14 @@ int64_t account_woken_ns(Account *account, const Step *step) {
     return woken_ns;
 }
 
+int64_t account_resumed_ns(Account *account, int64_t due_ns, int64_t until_ns) {
+    FOR_EACH_INTERVAL(interval, &account->timeline, due_ns, account->exact ? until_ns : 0) {
+        if (interval->state == STATE_RUNNING)
+            return MAX(interval->start_ns, due_ns);
+    }
+    return -1;
+}
+
 void account_open(Account *account, Job *job, int64_t waiting_ns) {
     int64_t due_ns = CLAMP(waiting_ns, job->released_ns, job->start_ns);
     job->parts_ns[PART_BACKLOG] = due_ns - job->released_ns;

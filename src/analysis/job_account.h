@@ -20,6 +20,10 @@ typedef struct Account {
 /* When a thread that returned from a call at this step was woken, or -1 if that is unknown. */
 int64_t account_woken_ns(Account *account, const Step *step);
 
+/* When a thread that was due at `due_ns` first ran, at `until_ns` at the latest. It is -1 if that is unknown.
+ */
+int64_t account_resumed_ns(Account *account, int64_t due_ns, int64_t until_ns);
+
 /* `job` has its release and start, and the thread began to wait for it at `waiting_ns`. */
 void account_open(Account *account, Job *job, int64_t waiting_ns);
 void account_step(Account *account, const Step *step);

@@ -5,6 +5,13 @@
 #include "analysis/releases.h"
 #include "store/names.h"
 
+/* A job as it stood at a moment. */
+typedef struct Progress {
+    Job job;
+    int64_t divided_until_ns;
+    int64_t time_ns; /* 0 if there is none */
+} Progress;
+
 struct Jobs {
     Analysis *analysis;
     const Task *task;
@@ -21,6 +28,11 @@ struct Jobs {
     int64_t period_ns;
     uint32_t span_depth;
 
+    IdMap first_jobs; /* by site, the number of the first job that made that call */
+    uint64_t job_number;
+    bool left_routine; /* this job has made a call that no earlier one did */
+    Progress overdue;  /* the last moment before that, if it was past the deadline */
+
     guint next_gap;
     int64_t gaps_end_ns;
 };
@@ -36,7 +48,7 @@ Jobs *jobs_new(Analysis *analysis, const Task *task) {
         analysis,
         task,
         walker_new(trace, task->thread, LANE_PROGRAM, 0, INT64_MAX,
-                   ACCOUNT_OPS | task->span_ops | OP_BIT(OP_JOB) | OP_BIT(OP_GAP)),
+                   ACCOUNT_OPS | OPS_CALLS | task->span_ops | OP_BIT(OP_JOB) | OP_BIT(OP_GAP)),
         .watch = release_watch(analysis),
         .account = {{.trace = trace, .thread = task->thread}, .exact = has_exact_states(trace, task->thread)},
         .last_finish_ns = -1,
@@ -48,8 +60,24 @@ Jobs *jobs_new(Analysis *analysis, const Task *task) {
 void jobs_free(Jobs *jobs) {
     walker_free(jobs->walker);
     release_watch_clear(&jobs->watch);
+    idmap_clear(&jobs->first_jobs);
     timeline_clear(&jobs->account.timeline);
     g_free(jobs);
+}
+
+static void note_progress(Jobs *jobs, int64_t time_ns) {
+    const Job *job = &jobs->job;
+    int64_t period_ns = jobs->task->kind == TASK_OF_TIMER ? jobs->release.period_ns : jobs->period_ns;
+    if (time_ns > (job->deadline_ns ?: job->released_ns + period_ns))
+        jobs->overdue = (Progress){*job, jobs->account.until_ns, time_ns};
+}
+
+static void follow_routine(Jobs *jobs, const Step *step) {
+    uint64_t *first_job = idmap_at(&jobs->first_jobs, step->site);
+    *first_job = *first_job ?: jobs->job_number;
+    jobs->left_routine |= *first_job == jobs->job_number;
+    if (!jobs->left_routine && step->origin == STEP_RECORDED)
+        note_progress(jobs, step->time);
 }
 
 /* `due_in_ns` is 0 where the deadline is the period. */
@@ -67,6 +95,10 @@ static void open_job(Jobs *jobs, int64_t start_ns, const Release *release, int64
     if (job->stated && __builtin_add_overflow(released_ns, due_in_ns, &job->deadline_ns))
         job->deadline_ns = INT64_MAX;
     account_open(&jobs->account, job, release ? release->waiting_ns : start_ns);
+    jobs->job_number++;
+    jobs->left_routine = false;
+    jobs->overdue.time_ns = 0;
+    note_progress(jobs, start_ns);
     jobs->in_job = true;
     jobs->has_release = false;
 }
@@ -103,6 +135,16 @@ static void open_input(Jobs *jobs, const Step *step) {
     open_job(jobs, step->time, release.due_ns >= 0 ? &release : NULL, jobs->task->deadline_ns);
 }
 
+/* A handler does its work before the wait returns, so its job starts when the thread runs again. */
+static void open_periodic(Jobs *jobs, const Step *step) {
+    const Release *release = &jobs->release;
+    int64_t due_ns = MIN(MAX(release->due_ns, release->waiting_ns), step->time);
+    int64_t start_ns =
+        release->ran_handler ? account_resumed_ns(&jobs->account, due_ns, step->time) : step->time;
+    open_job(jobs, start_ns < 0 ? due_ns : start_ns, release, jobs->task->deadline_ns);
+    jobs->job.knows_release = start_ns >= 0;
+}
+
 static void look_for_start(Jobs *jobs, const Step *step) {
     const Task *task = jobs->task;
     if (task->kind == TASK_OF_SPANS) {
@@ -116,7 +158,7 @@ static void look_for_start(Jobs *jobs, const Step *step) {
             open_input(jobs, step);
     } else if (jobs->has_release && jobs->release.timer == task->timer &&
                (task->timer != 0 || task_loops_at(task, step->site))) {
-        open_job(jobs, step->time, &jobs->release, task->deadline_ns);
+        open_periodic(jobs, step);
     }
     jobs->has_release = false;
 }
@@ -191,6 +233,23 @@ static const Job *close_job(Jobs *jobs, int64_t finish_ns, bool finished, bool m
     return job;
 }
 
+/* No wait marks the end of a loop's last job, and what follows the loop may take any time. So the job is late
+ * only if it was still doing what earlier ones did after its deadline, and in time only if its thread ended.
+ */
+static const Job *close_last_job(Jobs *jobs) {
+    if (jobs->overdue.time_ns != 0) {
+        jobs->job = jobs->overdue.job;
+        jobs->account.until_ns = jobs->overdue.divided_until_ns;
+        return close_job(jobs, jobs->overdue.time_ns, false, true);
+    }
+    const TraceThread *thread = jobs->task->thread;
+    close_job(jobs, jobs->account.until_ns, false, false);
+    jobs->job.ended_in_time =
+        thread->end_ns <= jobs->job.deadline_ns &&
+        (thread->record.ending == THREAD_EXITED || thread->record.ending == THREAD_ENDED_WITH_PROCESS);
+    return &jobs->job;
+}
+
 const Job *jobs_next(Jobs *jobs) {
     for (const Step *step; (step = g_steal_pointer(&jobs->step) ?: walker_next(jobs->walker));) {
         if (jobs->in_job && (step->op == OP_GAP || step->op == OP_EXEC))
@@ -209,10 +268,12 @@ const Job *jobs_next(Jobs *jobs) {
             jobs->release = release;
             jobs->has_release = true;
         }
-        if (jobs->in_job)
+        if (jobs->in_job) {
             account_step(&jobs->account, step);
-        else
+            follow_routine(jobs, step);
+        } else {
             look_for_start(jobs, step);
+        }
     }
-    return jobs->in_job ? close_job(jobs, jobs->account.until_ns, false, false) : NULL;
+    return jobs->in_job ? close_last_job(jobs) : NULL;
 }

@@ -38,7 +38,8 @@ typedef struct Job {
      * events were lost. */
     bool finished;
     bool missed;
-    uint64_t skipped; /* the cycles that a miss left without a job */
+    bool ended_in_time; /* it is not known when it finished, but its thread ended before the deadline */
+    uint64_t skipped;   /* the cycles that a miss left without a job */
 
     uint64_t preemptions;
     int64_t parts_ns[PART_COUNT];

@@ -84,7 +84,7 @@ static Value job_value(Rows *base, int column) {
     case COLUMN_DEADLINE:
         return integer_if(job->deadline_ns != 0, job->deadline_ns);
     case COLUMN_MISSED:
-        return integer_if(job->finished || job->missed, job->missed);
+        return integer_if(job->finished || job->missed || job->ended_in_time, job->missed);
     case COLUMN_CAUSE:
         return text_value(rows->cause);
     case COLUMN_LATENCY:

@@ -1,6 +1,7 @@
 #include "analysis/releases.h"
 
 #include "store/merge.h"
+#include "wire/io.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -115,14 +116,20 @@ OpSet release_watch_ops(const ReleaseWatch *watch) {
     return OP_BIT(OP_SLEEP) | (watch->timers->any ? of_timers : 0);
 }
 
+static bool waits_for_signal(const ReleaseWatch *watch, const Step *step) {
+    const Object *read = step->op == OP_READ ? trace_object(watch->trace, step_call(step).object) : NULL;
+    return read ? read->kind == OBJECT_DEVICE && g_strcmp0(read->name, SIGNALFD_NAME) == 0
+                : step->op == OP_SIGNAL_WAIT;
+}
+
 bool release_watch_is_wait(const ReleaseWatch *watch, const Step *step) {
+    if (waits_for_signal(watch, step))
+        return watch->one_shot || idmap_get(&watch->timers->by_signal, signal_key(step->thread, 0));
     switch (step->op) {
     case OP_SLEEP:
         return step_call(step).extra != 0;
     case OP_READ:
         return trace_object(watch->trace, step_call(step).object)->kind == OBJECT_TIMER;
-    case OP_SIGNAL_WAIT:
-        return watch->one_shot || idmap_get(&watch->timers->by_signal, signal_key(step->thread, 0));
     default:
         return false;
     }
@@ -159,16 +166,18 @@ static bool one_shot_release(ReleaseWatch *watch, int64_t time_ns, Release *rele
 }
 
 static bool timer_release(ReleaseWatch *watch, const Step *step, Call call, Release *release) {
-    if (step->op == OP_READ) {
+    if (!waits_for_signal(watch, step)) {
         return call.object == watch->one_shot
                    ? one_shot_release(watch, step->time, release)
                    : repeating_release(watch, idmap_get_pointer(&watch->timers->by_timer, call.object),
                                        step->time, call.outcome, release);
     }
-    if (call.result > 0 && call.result == timer_signal(watch->trace, watch->one_shot))
+    int64_t signal =
+        step->op == OP_READ ? (int64_t)(call.outcome >> TRANSFER_SIGNAL_SHIFT) : MAX(call.result, 0);
+    release->ran_handler = call.result == -EINTR;
+    if (signal > 0 && signal == timer_signal(watch->trace, watch->one_shot))
         return one_shot_release(watch, step->time, release);
-    const GArray *settings =
-        idmap_get_pointer(&watch->timers->by_signal, signal_key(step->thread, MAX(call.result, 0)));
+    const GArray *settings = idmap_get_pointer(&watch->timers->by_signal, signal_key(step->thread, signal));
     return repeating_release(watch, settings, step->time, 0, release);
 }
 

@@ -12,6 +12,7 @@ typedef struct Release {
     int64_t due_ns;     /* the first expiry that the thread had not seen yet */
     int64_t waiting_ns; /* when it began to wait, which is later than that if it was behind */
     bool polled;        /* it waited in poll or the like, and so perhaps for other things too */
+    bool ran_handler;   /* the timer's signal was handled before the wait returned */
 
     /* A timer that repeats fills these; any other wait has only a target, on a clock of the program's. */
     uint32_t timer;

@@ -108,6 +108,7 @@ static Descriptor describe_anonymous(int fd, const char *kernel_name, uint32_t s
         found.traits.kind = OBJECT_EVENT;
         text = (ObjectText){NULL, identity_make(IDENTITY_NUMBER, hash), identity_make(IDENTITY_NUMBER, hash)};
     }
+    found.traits.gives_signals = strcmp(kernel_name, SIGNALFD_NAME) == 0;
     found.object = weft_define_object(found.traits.kind, site, text);
     return found;
 }

@@ -19,7 +19,7 @@ typedef struct DescriptorTraits {
     uint8_t kind; /* a WireObjectKind */
     bool appends;
     uint8_t clock; /* of a timer */
-    uint8_t unused;
+    bool gives_signals;
 } DescriptorTraits;
 
 typedef struct Descriptor {

@@ -3,6 +3,7 @@
 
 #include <sys/eventfd.h>
 #include <sys/sendfile.h>
+#include <sys/signalfd.h>
 
 /* Linux appends to a file that was opened for it, whatever offset is asked for. */
 static off_t written_at(const Transfer *transfer, off_t offset, int flags) {
@@ -10,8 +11,14 @@ static off_t written_at(const Transfer *transfer, off_t offset, int flags) {
     return appends && offset != AT_SHARED_OFFSET ? AT_UNKNOWN_OFFSET : offset;
 }
 
-/* What a read of a timer gives is the kernel's count, and none of the program's data. */
-static WireWord expiries(const Transfer *transfer, const void *buffer, ssize_t result) {
+/* What a read of a timer or a signalfd gives is the kernel's own, and none of the program's data. */
+static WireWord read_outcome(const Transfer *transfer, const void *buffer, ssize_t result) {
+    if (transfer->descriptor.traits.gives_signals && result >= (ssize_t)sizeof(struct signalfd_siginfo)) {
+        uint32_t signal;
+        __builtin_memcpy(&signal, (const char *)buffer + offsetof(struct signalfd_siginfo, ssi_signo),
+                         sizeof signal);
+        return (WireWord)signal << TRANSFER_SIGNAL_SHIFT;
+    }
     uint64_t count = 0;
     if (transfer->descriptor.traits.kind == OBJECT_TIMER && result == sizeof count)
         __builtin_memcpy(&count, buffer, sizeof count);
@@ -20,9 +27,9 @@ static WireWord expiries(const Transfer *transfer, const void *buffer, ssize_t r
 
 #define PARTS_BYTES vector_bytes(parts, (size_t)count)
 
-WRAP_TRANSFER(READ, size, AT_SHARED_OFFSET, expiries(&transfer, buffer, result), read,
+WRAP_TRANSFER(READ, size, AT_SHARED_OFFSET, read_outcome(&transfer, buffer, result), read,
               (int fd, void *buffer, size_t size), (fd, buffer, size))
-WRAP_TRANSFER(READ, size, AT_SHARED_OFFSET, expiries(&transfer, buffer, result), __read_chk,
+WRAP_TRANSFER(READ, size, AT_SHARED_OFFSET, read_outcome(&transfer, buffer, result), __read_chk,
               (int fd, void *buffer, size_t size, size_t room), (fd, buffer, size, room))
 WRAP_TRANSFER(WRITE, size, AT_SHARED_OFFSET, 0, write, (int fd, const void *buffer, size_t size),
               (fd, buffer, size))

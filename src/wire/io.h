@@ -34,11 +34,16 @@ WIRE_INLINE IdentityKind identity_kind(uint64_t identity) {
 }
 
 /* The `outcome` of a READ or WRITE. On a queue, the message's priority or type stands in the `extra` of a
- * WRITE and in the `outcome` of a READ instead. A READ of a timer has the count of expiries there. */
+ * WRITE and in the `outcome` of a READ instead. A READ of a timer has the count of expiries there, and one
+ * of a signalfd has its first signal above the flags. */
 enum {
-    TRANSFER_ASIDE = 1,  /* it left the stream as it was: a peek, urgent data or the error queue */
-    TRANSFER_LIMITED = 2 /* it may have been short for want of room at its destination */
+    TRANSFER_ASIDE = 1,   /* it left the stream as it was: a peek, urgent data or the error queue */
+    TRANSFER_LIMITED = 2, /* it may have been short for want of room at its destination */
+    TRANSFER_SIGNAL_SHIFT = 8
 };
+
+/* The name of a signalfd's object, which is a device. */
+#define SIGNALFD_NAME "[signalfd]"
 
 /* The `sequence` of a POLL: what its `outcome` was ready for. */
 enum {

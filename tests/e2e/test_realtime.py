@@ -11,6 +11,7 @@ from conftest import ROOT, despite_noise, run, weft
 
 MS = 1_000_000
 SPOILT = 5
+REPEATING_TIMERS = ["timerfd", "poll", "posix", "setitimer", "signalfd"]
 WITHOUT_RIGHT = ["setpriv", "--bounding-set", "-sys_nice", "prlimit", "--rtprio=0"]
 
 needs_fifo = pytest.mark.skipif(
@@ -63,7 +64,7 @@ def sonar(tmp_path_factory):
     return folder / "sonar"
 
 
-@pytest.mark.parametrize("wait", ["sleep", "wall-clock", "one-shot", "timerfd", "poll", "posix", "setitimer"])
+@pytest.mark.parametrize("wait", ["sleep", "wall-clock", "one-shot", *REPEATING_TIMERS])
 @despite_noise
 def test_a_periodic_task_is_recognised_with_its_overrun(record, periodic, wait):
     trace = record(periodic, wait, "long", 0)
@@ -73,18 +74,39 @@ def test_a_periodic_task_is_recognised_with_its_overrun(record, periodic, wait):
     assert (place, job["cause"]) == (SPOILT, "ran long")
     assert job["execution"] >= 64 * MS
     # A repeating timer drops the expiries that were missed, where the other loops catch up.
-    assert (job["skipped"] > 0) == (wait in ("timerfd", "poll", "posix", "setitimer"))
+    assert (job["skipped"] > 0) == (wait in REPEATING_TIMERS)
     assert list(findings(trace)) == [("deadline-miss", "loop")]
 
 
 @despite_noise
 def test_a_punctual_task_raises_nothing(record, periodic):
     trace = record(periodic, "sleep", "none", 0)
-    assert trace.tuples("SELECT count(*), count(finish), sum(missed) FROM jobs") == [(12, 11, 0)]
+    assert trace.tuples("SELECT count(*), count(finish), count(missed), sum(missed) FROM jobs") == [(12, 11, 12, 0)]
     releases = [time for (time,) in trace.tuples("SELECT released FROM jobs")]
     steps = [later - earlier for earlier, later in zip(releases, releases[1:])]
     assert statistics.median(steps) == pytest.approx(30 * MS, abs=5000)
     assert not findings(trace)
+
+
+@despite_noise
+def test_work_in_a_timers_handler_is_execution(at_each_level, periodic):
+    trace = at_each_level(periodic, "handler", "none", 0)
+    place, job = first_miss(trace)
+    assert (place, job["cause"]) == (SPOILT, "ran long")
+    assert list(findings(trace)) == [("deadline-miss", "loop")]
+
+
+@pytest.mark.parametrize("wait", ["sleep", "timerfd"])
+@despite_noise
+def test_a_miss_in_the_last_cycle_is_found(record, periodic, wait):
+    place, job = first_miss(record(periodic, wait, "last", 0))
+    assert (place, job["cause"], job["finish"]) == (11, "ran long", None)
+
+
+@despite_noise
+def test_work_after_the_loop_is_no_miss(record, periodic):
+    trace = record(periodic, "sleep", "afterwards", 0)
+    assert trace.tuples("SELECT missed FROM jobs ORDER BY start") == [(0,)] * 11 + [(None,)]
 
 
 @pytest.mark.parametrize("wait", ["relative", "from-now"])
@@ -116,6 +138,23 @@ def test_a_stated_deadline_makes_a_task_of_a_thread_or_region(record, periodic, 
     assert (place, job["name"], job["deadline"] - job["released"]) == (SPOILT, name, 50 * MS)
     assert list(findings(trace, "--deadline", f"{name}=50ms")) == [("deadline-miss", name)]
     assert not findings(trace, "--deadline", f"{name}=10s")
+
+
+@despite_noise
+def test_a_deadline_given_when_recording_stays_in_the_trace(record, periodic):
+    trace = record(periodic, "relative", "long", 0, options=["--deadline", "update=50ms"])
+    assert first_miss(trace)[0] == SPOILT
+    assert list(findings(trace, "--corrected")) == [("deadline-miss", "update")]
+    assert not findings(trace, "--deadline", "update=10s")
+
+
+def test_recording_refuses_a_malformed_deadline_and_warns_of_an_unknown_name(tmp_path):
+    def record_with(text):
+        return weft("record", "-q", "-o", tmp_path / "t.weft", "--deadline", text, "--", "echo", "ran")
+
+    refused, warned = record_with("echo=5"), record_with("nobody=1ms")
+    assert (refused.returncode, refused.stdout) == (2, "")
+    assert (warned.returncode, warned.stdout) == (0, "ran\n") and "'nobody'" in warned.stderr
 
 
 @pytest.mark.parametrize("text", ["true", "=1ms", "true=5", "true=0", "nobody=1ms"])

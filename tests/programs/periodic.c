@@ -1,11 +1,13 @@
 /* periodic WAIT PLANT PRIORITY: 12 cycles of 1 ms of work every 30 ms, of which the sixth is spoilt by PLANT.
  *
- * WAIT is how the loop keeps time. PLANT is "none", "long", "lock", "preempted" or "late". */
+ * WAIT is how the loop keeps time. PLANT is "none", "long", "lock", "preempted" or "late".
+ * "last" runs long in the last cycle instead, and "afterwards" once the loop is over. */
 #include "real_time.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -23,6 +25,8 @@ static const char *plant;
 static int priority;
 static int64_t first_ns;
 static int timer_fd;
+static int signal_fd;
+static volatile sig_atomic_t handled;
 static sigset_t ticks;
 pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -30,12 +34,19 @@ static int is(const char *value, const char *name) {
     return strcmp(value, name) == 0;
 }
 
+static void work_in_handler(int signal) {
+    (void)signal;
+    work_for(handled++ == SPOILT ? 65 * MS : 1 * MS);
+}
+
 static void start_timer(void) {
     struct itimerspec beat = {timespec_of(PERIOD_NS), timespec_of(first_ns)};
     timer_fd = timerfd_create(CLOCK_MONOTONIC, 0);
     if (is(wait_kind, "timerfd") || is(wait_kind, "poll")) {
         CHECK(timerfd_settime(timer_fd, TFD_TIMER_ABSTIME, &beat, NULL) == 0);
-    } else if (is(wait_kind, "posix")) {
+    } else if (is(wait_kind, "posix") || is(wait_kind, "signalfd") || is(wait_kind, "handler")) {
+        signal_fd = signalfd(-1, &ticks, 0);
+        signal(SIGRTMIN, work_in_handler);
         timer_t timer;
         struct sigevent notice = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
         CHECK(timer_create(CLOCK_MONOTONIC, &notice, &timer) == 0);
@@ -60,6 +71,10 @@ static void wait_for_cycle(int cycle, int64_t wall_offset_ns) {
         CHECK(read(timer_fd, &count, sizeof count) == sizeof count);
     else if (is(wait_kind, "posix") || is(wait_kind, "setitimer"))
         sigwait(&ticks, &signal);
+    else if (is(wait_kind, "signalfd"))
+        CHECK(read(signal_fd, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo)) > 0);
+    else if (is(wait_kind, "handler"))
+        sigsuspend(&(sigset_t){0});
     else if (is(wait_kind, "relative"))
         usleep(5000);
     else if (is(wait_kind, "from-now"))
@@ -106,6 +121,8 @@ int main(int argc, char **argv) {
         if (is(wait_kind, "probes"))
             WEFT_JOB_BEGIN("control", 25 * MS);
         WEFT_BEGIN("update");
+        if (cycle == CYCLES - 1 && is(plant, "last"))
+            work_for(65 * MS);
         pthread_mutex_lock(&table_lock);
         pthread_mutex_unlock(&table_lock);
         work_for(is(plant, "preempted") ? 4 * MS : 1 * MS);
@@ -115,6 +132,8 @@ int main(int argc, char **argv) {
         if (is(wait_kind, "probes"))
             WEFT_JOB_END();
     }
+    if (is(plant, "afterwards"))
+        work_for(65 * MS);
     pthread_join(rival, NULL);
     return 0;
 }

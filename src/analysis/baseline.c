@@ -49,6 +49,17 @@ static bool order_is_chance(const Graph *graph, const Node *node, const IdMap *l
            (double)idmap_get(locks, node->object) < MOST_HELD_IF_LOOSE * (double)graph->trace->end_ns;
 }
 
+/* Only the last hold counts: a waiter that sat through several of a rarely held lock was itself without a
+ * CPU. That is left to the simulation, as is the holder's time without one. */
+static float wait_for_holder_ns(const Graph *graph, const Node *node) {
+    int64_t released_ns = graph_released_ns(graph, node);
+    const Node *release = graph_cause(graph, node);
+    int64_t from_ns = (int64_t)MAX((double)node->arrive_ns, (double)released_ns - release->held_ns);
+    double ready = graph_ready_share(graph, release->thread, from_ns, released_ns);
+    double asleep = node->kind == NODE_SPINLOCK ? 1 : 1 - node->wait_cpu_share;
+    return (float)((double)(released_ns - from_ns) * (1 - ready) * asleep);
+}
+
 static Demand demand_of(const Graph *graph, const Node *node, const IdMap *locks) {
     float work_ns = (float)node_work_ns(node);
     float wait_ns = node->open ? 0 : (float)node_wait_ns(node);
@@ -60,11 +71,13 @@ static Demand demand_of(const Graph *graph, const Node *node, const IdMap *locks
                                      order_is_chance(graph, node, locks)};
     demand.on_schedule =
         node->kind == NODE_START || (node->kind == NODE_TIMER && node->object != 0 && !node->open);
-    if (!demand.stands_alone) {
+    if (node->cause != NO_NODE || node->peer != NO_NODE) {
         bool changes_process = node->kind == NODE_START || node->kind == NODE_CHILD;
         float waking_ns = (float)(node->leave_ns - graph_released_ns(graph, node)) - wait_cpu_ns;
         demand.wait_ns =
             CLAMP(waking_ns, 0, changes_process ? LONGEST_PROCESS_CHANGE_NS : LONGEST_WAKE_UP_NS);
+        if (demand.stands_alone)
+            demand.wait_ns += wait_for_holder_ns(graph, node);
     }
     return demand;
 }

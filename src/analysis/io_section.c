@@ -147,5 +147,5 @@ void io_section(Analysis *analysis, Report *report) {
     report_files(report, files, "files", "By file, with the typical size of a transfer", FILES_IN_TEXT);
     report_files(report, channels, "channels",
                  "Pipes, sockets and queues, where time includes waiting for the other end",
-                 CHANNELS_IN_TEXT);
+                 report->is_brief ? 0 : CHANNELS_IN_TEXT);
 }

@@ -132,7 +132,8 @@ static bool probes_cost_much(const ThreadCosts *costs) {
     return costs->ns[COST_PROBES] >= other_costs_ns(costs) / 2;
 }
 
-static void report_advice(const Perturbation *perturbation, const Trust *trust, Report *report) {
+static void report_advice(const Perturbation *perturbation, int64_t collector_ns, const Trust *trust,
+                          Report *report) {
     const ThreadCosts *total = &perturbation->total;
     double others_ns = other_costs_ns(total);
     if (!trust->is_perturbed)
@@ -147,6 +148,11 @@ static void report_advice(const Perturbation *perturbation, const Trust *trust, 
                     "Threads switch so often that recording it shows; --scheduler coarse avoids that.");
     if (total->start_up_ns > others_ns / 3 && total->start_up_ns > total->ns[COST_PROBES])
         report_line(report, "Each process pays to join the recording, which shows when they are this short.");
+    if ((double)collector_ns > others_ns + total->ns[COST_PROBES])
+        report_line(report,
+                    "The collector's %s of CPU is most of the cost; it shows less in a longer run, or with a "
+                    "CPU to spare.",
+                    duration_text(collector_ns).text);
     report_line(report, "--corrected shows any report with these costs taken out.");
 }
 
@@ -182,7 +188,7 @@ static void report_cost(Analysis *analysis, const Trust *trust, Report *report) 
         report_line(report, "The run took %s. Untraced it would take %s.",
                     duration_text(trust->measured_ns).text, untraced);
     }
-    report_advice(perturbation, trust, report);
+    report_advice(perturbation, trace_fact_number(trace, FACT_COLLECTOR_CPU, 0), trust, report);
     if (!report->is_brief)
         report_cost_tables(analysis, report, ROWS_IN_TEXT);
     if (!report->is_brief || (trust->is_perturbed && probes_cost_much(&perturbation->total)))

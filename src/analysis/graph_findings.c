@@ -128,7 +128,6 @@ static void report_lock(Search *search, const LockStats *stats, const LockGroup 
 static double lock_cost_ns(const Search *search, const LockGroup *group, double lost_ns) {
     /* A lock that is hardly held but by preempted threads is not at fault. */
     double own_share = 1 - (double)group->use.preempted_ns / (double)MAX(group->use.hold_ns, 1);
-
     lost_ns *= MIN(own_share / LEAST_OWN_SHARE_OF_HOLDS, 1);
     /* On a crowded machine its waits look like waits for a CPU, but no run is shorter than its holds. */
     double least_ns = (double)group->busiest->use.exclusive_ns - search->busy_ns / search->cores->usable;

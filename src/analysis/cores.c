@@ -100,6 +100,7 @@ static void count_own_time(Accounts *accounts, const Node *node) {
                                                   node->leave_ns);
     thread->own_ns[USE_CPU] += late_ns;
     thread->own_ns[own_use_of_wait(node)] += wait_ns - late_ns;
+    accounts->cores->spin_ns += node->kind == NODE_SPINLOCK ? wait_ns * node->wait_cpu_share : 0;
     accounts->used_ns[use_of_wait(node)] += wait_ns * node->wait_cpu_share;
     add_lock_cost(accounts->cores, node, wait_ns * node->wait_cpu_share);
 }

@@ -39,6 +39,7 @@ typedef struct Cores {
     double available_ns;  /* `count` times the window */
     double ns[USE_COUNT]; /* they sum to `available_ns` */
     double parallel_ns;   /* CPU time spent while other threads were at work too */
+    double spin_ns;       /* CPU time spent on spin locks */
     ThreadUse *threads;   /* by index */
     IdMap lock_costs;     /* the core time lost to each lock */
     /* Core time lost to each node's work. */

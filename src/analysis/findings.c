@@ -27,15 +27,25 @@ static int compare_costliest_first(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-/* The wait graph's findings leave out all waiting for a CPU, so they do not overlap the scheduler's. A
- * priority inversion, though, is the better account of the same waits for a lock. */
-static gboolean is_explained_by_another(const GArray *findings, const Finding *finding) {
-    for (guint i = 0; strcmp(finding->kind, "lock-contention") == 0 && i < findings->len; i++) {
+/* A null subject stands for any. */
+static gboolean has_finding(const GArray *findings, const char *kind, const char *subject) {
+    for (guint i = 0; i < findings->len; i++) {
         const Finding *other = &g_array_index(findings, Finding, i);
-        if (strcmp(other->kind, "priority-inversion") == 0 && strcmp(other->subject, finding->subject) == 0)
+        if (strcmp(other->kind, kind) == 0 && (!subject || strcmp(other->subject, subject) == 0))
             return TRUE;
     }
     return FALSE;
+}
+
+/* The wait graph's findings leave out waiting for a CPU, so they overlap the scheduler's only around locks. A
+ * priority inversion is the better account of the same waits. And threads that queue for a lock are woken
+ * over and over, so they seem to want CPUs, which would not help them unless they spin. */
+static gboolean is_explained_by_another(Analysis *analysis, const GArray *findings, const Finding *finding) {
+    if (strcmp(finding->kind, "lock-contention") == 0)
+        return has_finding(findings, "priority-inversion", finding->subject);
+    const Cores *cores = cores_of(analysis);
+    return strcmp(finding->kind, "oversubscription") == 0 && has_finding(findings, "lock-contention", NULL) &&
+           cores->spin_ns < LEAST_SHARE_TO_TELL * cores->ns[USE_WORK];
 }
 
 static void *compute(Analysis *analysis) {
@@ -49,7 +59,7 @@ static void *compute(Analysis *analysis) {
             finders[i](analysis, findings);
     }
     for (guint i = findings->len; i-- > 0;) {
-        if (is_explained_by_another(findings, &g_array_index(findings, Finding, i)))
+        if (is_explained_by_another(analysis, findings, &g_array_index(findings, Finding, i)))
             g_array_remove_index(findings, i);
     }
     g_array_sort(findings, compare_costliest_first);
@@ -136,8 +146,8 @@ static Table *use_table(const Cores *cores) {
     X(WORK, "useful") \
     X(LOCKS, "locks") \
     X(IMBALANCE, "imbalance") \
-    X(COMMUNICATION, "communication") X(IO, "io") X(CPU, "cpu_wait") X(WEFT, "weft") X(UNSEEN, "unseen") \
-        X(IDLE, "idle")
+    X(COMMUNICATION, "communication") \
+    X(IO, "io") X(CPU, "cpu_wait") X(WEFT, "weft") X(UNSEEN, "unseen") X(IDLE, "idle")
 
 static Table *thread_table(Analysis *analysis, const Cores *cores) {
 #define X(NAME, column) {column, UNIT_SHARE},

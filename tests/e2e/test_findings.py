@@ -33,8 +33,10 @@ CORPUS = [
     ("stages", "reads", "small-io", "data.bin"),
 ]
 
-# What the scheduler's findings say of a busy machine is true, and no fault of the program.
-OWN_FINDINGS = "select * from findings where kind not in ('oversubscription', 'migration-thrash')"
+# These twins have more busy threads than cores, and the scheduler's findings rightly say so.
+CROWDED = {"crowd", "middle", "pipes"}
+# On a busy machine, other programs can chase any thread from core to core.
+FINDINGS = "select * from findings where kind != 'migration-thrash'"
 
 
 def on_two_cores():
@@ -57,7 +59,7 @@ def shares(trace, *options):
 @pytest.mark.parametrize("program, mode, kind, subject", CORPUS)
 def test_the_planted_cause_is_the_first_finding(corpus, program, mode, kind, subject):
     trace = corpus(program, mode)
-    found = trace.rows(OWN_FINDINGS)
+    found = trace.rows(FINDINGS)
     assert found, trace.read("report", "findings")
     assert (found[0]["kind"], os.path.basename(found[0]["subject"])) == (kind, subject)
     assert 0 < found[0]["predicted"] < trace.value("select measured_time from trust")
@@ -66,12 +68,13 @@ def test_the_planted_cause_is_the_first_finding(corpus, program, mode, kind, sub
 @pytest.mark.parametrize("program, mode", [row[:2] for row in CORPUS])
 def test_a_healthy_twin_raises_no_finding(corpus, program, mode):
     trace = corpus(program, mode, "healthy")
-    assert trace.rows(OWN_FINDINGS) == [], trace.read("report", "findings")
+    kinds = {row["kind"] for row in trace.rows(FINDINGS)}
+    assert kinds <= ({"oversubscription"} if mode in CROWDED else set()), trace.read("report", "findings")
 
 
 @pytest.mark.parametrize("variant", ["planted", "healthy"])
 def test_an_idle_pool_is_no_problem_whether_another_thread_works_or_sleeps(corpus, variant):
-    assert corpus("phases", "idle", variant).rows(OWN_FINDINGS) == []
+    assert corpus("phases", "idle", variant).rows(FINDINGS) == []
 
 
 def test_cores_that_wait_for_a_sleeper_are_idle(corpus):

@@ -47,7 +47,10 @@ export interface Api {
     cores: { request: Window; answer: Cores };
     overlays: { request: Window; answer: Overlays };
     wait: { request: Clock & { thread: number; at: number }; answer: { wait: Wait | null } };
-    search: { request: Selection & { text: string; at: number; direction: "next" | "previous" }; answer: Found };
+    search: {
+        request: Selection & { text: string; at: number; direction: "next" | "previous" };
+        answer: Found;
+    };
     log: { request: Selection & { skip?: number; limit?: number; text?: string }; answer: LogPage };
     section: { request: Selection & { name: SectionName; rows?: number }; answer: Section };
     sql: { request: Selection & { sql: string; timeout?: Milliseconds }; answer: Table };
@@ -89,7 +92,14 @@ export type BarKind = "region" | "function" | "call" | "wait" | "io" | "job" | "
 export type Bar = [start: number, end: number, name: number, count: number, busy: number];
 
 /** The shares of a stretch in each state. Where one is 1 the stretch is a single state, and `cpu` may be known (else -1). */
-export type StateBar = [start: number, end: number, running: number, ready: number, blocked: number, cpu: number];
+export type StateBar = [
+    start: number,
+    end: number,
+    running: number,
+    ready: number,
+    blocked: number,
+    cpu: number,
+];
 
 /** A note or a call that took no time; `count` of them if they share a pixel. A note's name is its text. */
 export type Mark = [time: number, name: number, count: number];
@@ -156,7 +166,14 @@ export interface Point {
     spans: Span[];
     /** Notes and other instants within `slack` ns of the point. */
     events: { time: number; text: string }[];
-    state: { name: string; start: number; end: number; cpu: number | null; by: string | null; byThread: number | null } | null;
+    state: {
+        name: string;
+        start: number;
+        end: number;
+        cpu: number | null;
+        by: string | null;
+        byThread: number | null;
+    } | null;
 }
 
 /** The wait that covers a point, or else the thread's last before it: ask again at `releasedBy`, `releasedAt` to go on. */
@@ -198,7 +215,17 @@ export interface Table {
 }
 
 export type SectionName =
-    | "trust" | "summary" | "findings" | "waits" | "path" | "profile" | "locks" | "cpu" | "realtime" | "messages" | "io";
+    | "trust"
+    | "summary"
+    | "findings"
+    | "waits"
+    | "path"
+    | "profile"
+    | "locks"
+    | "cpu"
+    | "realtime"
+    | "messages"
+    | "io";
 
 /** Keys are those of `weft report --json`. `shown` is how many rows the text report shows; 0 marks data for scripts. */
 export type Item =

@@ -1,0 +1,93 @@
+// Charts of named things: bars and matrices.
+import type { Unit } from "../api";
+import { h, hint, styled } from "../dom";
+import { shortened, valueText } from "../format";
+import { extent } from "../numbers";
+import { BLUE } from "../theme";
+import { tipped } from "../widgets/tooltip";
+
+const MOST_BARS = 60;
+const MOST_IN_MATRIX = 40;
+/** A wider matrix has no room for figures in its cells. */
+const MOST_WITH_FIGURES = 10;
+
+export type Cell = [row: string, column: string, value: number];
+
+export function bars(entries: [name: string, value: number][], unit: Unit): HTMLElement {
+    const shown = entries.slice(0, MOST_BARS);
+    const most = extent(shown.map(([, value]) => Math.abs(value)))[1] || 1;
+    return h(
+        "div",
+        "",
+        h(
+            "div",
+            "bars",
+            ...shown.flatMap(([name, value]) => [
+                h("span", "name", name),
+                h(
+                    "div",
+                    "",
+                    styled(h("i"), { width: `${(Math.abs(value) / most) * 85}%`, background: BLUE }),
+                    valueText(value, unit),
+                ),
+            ]),
+        ),
+        entries.length > MOST_BARS && hint(`The first ${MOST_BARS} of ${entries.length}.`),
+    );
+}
+
+/** The names with the largest totals, in their natural order. */
+export function heaviest(weights: [name: string, weight: number][], most: number): string[] {
+    const totals = new Map<string, number>();
+    for (const [name, weight] of weights) totals.set(name, (totals.get(name) ?? 0) + weight);
+    return [...totals]
+        .sort((a, b) => b[1] - a[1])
+        .slice(0, most)
+        .map(([name]) => name)
+        .sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+}
+
+export function matrix(cells: Cell[], unit: Unit, corner: string): HTMLElement {
+    const rows = heaviest(
+        cells.map(([row, , value]) => [row, value]),
+        MOST_IN_MATRIX,
+    );
+    const columns = heaviest(
+        cells.map(([, column, value]) => [column, value]),
+        MOST_IN_MATRIX,
+    );
+    const values = new Map<string, number>();
+    const key = (row: string, column: string): string => JSON.stringify([row, column]);
+    for (const [row, column, value] of cells)
+        values.set(key(row, column), (values.get(key(row, column)) ?? 0) + value);
+    const most = extent([...values.values()])[1] || 1;
+    const isRoomy = columns.length <= MOST_WITH_FIGURES;
+    const cell = (row: string, column: string): HTMLElement => {
+        const value = values.get(key(row, column));
+        if (!value) return h("td");
+        const background = `color-mix(in srgb, ${BLUE} ${15 + 70 * Math.sqrt(Math.max(value / most, 0))}%, transparent)`;
+        return tipped(
+            styled(h("td", "", isRoomy && valueText(value, unit)), { background }),
+            `${row} → ${column}\n${valueText(value, unit)}`,
+        );
+    };
+    const heading = (name: string): HTMLElement => tipped(h("th", "", shortened(name, 24)), name);
+    return h(
+        "div",
+        "scrolls",
+        h(
+            "table",
+            isRoomy ? "matrix" : "matrix dense",
+            h("thead", "", h("tr", "", h("th", "hint", corner), ...columns.map(heading))),
+            h(
+                "tbody",
+                "",
+                ...rows.map((row) =>
+                    h("tr", "", heading(row), ...columns.map((column) => cell(row, column))),
+                ),
+            ),
+        ),
+        cells.some(([row, column]) => !rows.includes(row) || !columns.includes(column)) &&
+            hint(`The ${MOST_IN_MATRIX} heaviest rows and columns.`),
+    );
+}

@@ -1,0 +1,164 @@
+// The shell: the tabs, the selection that all views share, and the view on show.
+import "./styles/base.css";
+import "./styles/views.css";
+import "./styles/timeline.css";
+
+import type { SectionName } from "./api";
+import { ask, hasServer, succession } from "./client";
+import { button, choice, fill, h, isNotShortcut, styled } from "./dom";
+import { counted, rangeText } from "./format";
+import { showHelp } from "./help";
+import { navigate, state, update, watch } from "./state";
+import { BLUE, GREEN, ORANGE, restoreTheme, switchTheme } from "./theme";
+import { timelineView } from "./timeline/view";
+import { Trace, type View } from "./trace";
+import { communicationView } from "./views/communication";
+import { coresView } from "./views/cores";
+import { logView } from "./views/log";
+import { overviewView } from "./views/overview";
+import { profileView } from "./views/profile";
+import { realtimeView } from "./views/realtime";
+import { sqlView } from "./views/sql";
+import { loading } from "./widgets/loading";
+import { sectionView } from "./widgets/section";
+import { installTooltip, tipped } from "./widgets/tooltip";
+
+interface Tab {
+    key: string;
+    title: string;
+    view: View;
+    needsServer?: true;
+}
+
+function sectionsView(titles: Partial<Record<SectionName, string>>): View {
+    return (trace, signal) =>
+        h(
+            "div",
+            "page",
+            ...Object.entries(titles).map(([name, title]) =>
+                sectionView(trace, signal, name as SectionName, title),
+            ),
+        );
+}
+
+const OVERVIEW: Tab = { key: "overview", title: "Overview", view: overviewView };
+const ALL_TABS: Tab[] = [
+    OVERVIEW,
+    { key: "timeline", title: "Timeline", view: timelineView },
+    { key: "profile", title: "Profile", view: profileView },
+    {
+        key: "locks",
+        title: "Locks",
+        view: sectionsView({ locks: "Locks", waits: "Waits", path: "The critical path" }),
+    },
+    { key: "cpu", title: "Cores", view: coresView },
+    { key: "realtime", title: "Real time", view: realtimeView },
+    { key: "messages", title: "Communication", view: communicationView },
+    { key: "io", title: "I/O", view: sectionsView({ io: "Input and output" }) },
+    { key: "trust", title: "Trust", view: sectionsView({ trust: "How far to trust this trace" }) },
+    { key: "log", title: "Log", view: logView, needsServer: true },
+    { key: "sql", title: "SQL", view: sqlView, needsServer: true },
+];
+const TABS = ALL_TABS.filter((tab) => hasServer || !tab.needsServer);
+
+const tabs = h("nav");
+const controls = h("div", "bar");
+const chips = h("div", "bar selection");
+const main = h("main");
+const nextViewSignal = succession();
+const nextTraceSignal = succession();
+let trace: Trace | null = null;
+
+function currentTab(): Tab {
+    return TABS.find(({ key }) => key === state.view) ?? OVERVIEW;
+}
+
+function drawSelection(): void {
+    const { range, threads } = state;
+    const names =
+        threads.length > 3
+            ? counted(threads.length, "thread")
+            : threads.map((id) => trace?.threadName(id)).join(", ");
+    chips.hidden = !hasServer || (!range && threads.length === 0);
+    fill(
+        chips,
+        "Every view is about",
+        range &&
+            button(
+                `${rangeText(...range)} ✕`,
+                () => update({ range: null }),
+                "chip",
+                "Clear the selected time",
+            ),
+        names && button(`${names} ✕`, () => update({ threads: [] }), "chip", "Clear the selected threads"),
+    );
+}
+
+function drawView(): void {
+    const current = currentTab();
+    fill(
+        tabs,
+        ...TABS.map((tab) =>
+            Object.assign(
+                button(tab.title, () => navigate({ view: tab.key })),
+                { ariaCurrent: tab === current ? "page" : null },
+            ),
+        ),
+    );
+    drawSelection();
+    if (trace) fill(main, current.view(trace, nextViewSignal()));
+    main.scrollTop = 0;
+}
+
+function changeTheme(): void {
+    switchTheme();
+    drawView();
+}
+
+function openTrace(): void {
+    const clocks = choice({ measured: "Measured", corrected: "Corrected" }, state.clock, (clock) =>
+        update({ clock }),
+    );
+    fill(
+        controls,
+        hasServer && tipped(clocks, "Corrected time is the run as it would likely have been without tracing"),
+        button("◐", changeTheme, "plain", "Light or dark"),
+        button("?", showHelp, "plain", "Help"),
+    );
+    trace = null;
+    nextViewSignal();
+    fill(
+        main,
+        h(
+            "div",
+            "page",
+            loading(nextTraceSignal(), async (task) => {
+                trace = new Trace(await ask("trace", {}, task));
+                document.title = `${trace.info.file.replace(/.*\//, "")} · Weft`;
+                drawView();
+                return null;
+            }),
+        ),
+    );
+}
+
+function onKey(event: KeyboardEvent): void {
+    if (isNotShortcut(event)) return;
+    const tab = TABS[Number(event.key) - 1];
+    if (tab) navigate({ view: tab.key });
+    else if (event.key === "?") showHelp();
+    else if (event.key === "t") changeTheme();
+    else if (event.key === "Escape") update({ range: null, threads: [], focus: null });
+}
+
+const logo = h("span", "logo", ...[BLUE, ORANGE, GREEN].map((background) => styled(h("i"), { background })));
+restoreTheme();
+document.body.append(h("header", "", h("span", "brand", logo, "Weft"), tabs, controls), main, chips);
+installTooltip();
+addEventListener("keydown", onKey);
+watch(["clock"], openTrace);
+watch(["view"], drawView);
+// The timeline is where the selection is made, and follows it without being built again.
+watch(["range", "threads"], () => (currentTab().view === timelineView ? drawSelection : drawView)());
+drawView();
+openTrace();

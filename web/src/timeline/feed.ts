@@ -1,0 +1,48 @@
+// Keeps one request in flight and always asks for the latest wish, so a fast drag queues nothing up.
+import type { Api, Window } from "../api";
+import { ask, messageOf } from "../client";
+import { shareText } from "../format";
+
+export class Feed<Name extends "timeline" | "cores" | "overlays"> {
+    /** What to tell the user while the answer is late or missing. */
+    status = "";
+    private wanted: Window | null = null;
+    private asked = "";
+    private isBusy = false;
+
+    constructor(
+        private readonly name: Name,
+        private readonly signal: AbortSignal,
+        private readonly onAnswer: (answer: Api[Name]["answer"]) => void,
+        private readonly onStatus: () => void,
+    ) {}
+
+    want(window: Window): void {
+        this.wanted = window;
+        if (!this.isBusy) void this.run();
+    }
+
+    private report(status: string): void {
+        this.status = status;
+        this.onStatus();
+    }
+
+    private async run(): Promise<void> {
+        this.isBusy = true;
+        while (this.wanted && JSON.stringify(this.wanted) !== this.asked && !this.signal.aborted) {
+            this.asked = JSON.stringify(this.wanted);
+            try {
+                this.onAnswer(
+                    await ask(this.name, this.wanted, {
+                        signal: this.signal,
+                        onPending: ({ doing, progress }) => this.report(`${doing} ${shareText(progress)}`),
+                    }),
+                );
+                this.report("");
+            } catch (error) {
+                this.report(messageOf(error));
+            }
+        }
+        this.isBusy = false;
+    }
+}

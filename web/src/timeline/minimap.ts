@@ -1,0 +1,73 @@
+// The whole run in a strip: how busy its busiest threads were, where deadlines were missed, and what is on screen.
+import type { Overlays } from "../api";
+import { ask } from "../client";
+import { h } from "../dom";
+import { extent, spread, sum, zeros } from "../numbers";
+import { state, update, watch } from "../state";
+import { currentTheme, GREEN, RED } from "../theme";
+import { askTimeline, stateShares, type Trace } from "../trace";
+import { Brush } from "./brush";
+import { onDrag } from "./input";
+import { pan, shownRange, timeAt } from "./zoom";
+
+const HEIGHT = 34;
+const BINS = 400;
+const THREADS = 32;
+
+export function minimap(trace: Trace, signal: AbortSignal): HTMLElement {
+    const canvas = h("canvas");
+    const box = h("div", "minimap", canvas);
+    const theme = currentTheme();
+    let activity = zeros(BINS);
+    let misses: Overlays["misses"] = [];
+
+    const draw = (): void => {
+        const brush = new Brush(canvas, box.clientWidth, HEIGHT, trace.whole, theme);
+        const most = extent(activity)[1] || 1;
+        const outline = activity.map((value, i): [number, number] => [
+            (i / (BINS - 1)) * brush.width,
+            HEIGHT - (value / most) * (HEIGHT - 6),
+        ]);
+        brush.polygon([[0, HEIGHT], ...outline, [brush.width, HEIGHT]], `${GREEN}99`);
+        for (const { deadline, end } of misses) brush.stretch(deadline, end, 0, HEIGHT, RED);
+        if (state.range) brush.stretch(...state.range, HEIGHT - 3, 3, theme.accent);
+        const [from, to] = shownRange(trace);
+        brush.stretch(0, from, 0, HEIGHT, theme.raised, 0.5);
+        brush.stretch(to, trace.whole[1], 0, HEIGHT, theme.raised, 0.5);
+        brush.outline(from, to, 1, HEIGHT - 2, theme.accent);
+    };
+    const load = async (): Promise<void> => {
+        const threads = trace.busiest(THREADS);
+        const { rows } = await askTimeline(trace.whole, BINS, threads, { signal });
+        const shares = rows.map((row) => stateShares(row, trace.whole, BINS, "running"));
+        activity = activity.map((_, i) => sum(shares.map((bins) => bins[i] ?? 0)));
+        if (sum(activity) === 0)
+            for (const [start, end, , , busy] of rows.flatMap(({ levels }) => levels[0] ?? []))
+                spread(activity, trace.whole, [start, end], busy);
+        draw();
+        ({ misses } = await ask(
+            "overlays",
+            { from: 0, to: trace.whole[1], width: BINS, threads: threads.join(",") },
+            { signal },
+        ));
+        draw();
+    };
+    onDrag(canvas, (down) => {
+        const time = (x: number): number => timeAt(trace.whole, x / box.clientWidth);
+        const anchor = time(down.offsetX);
+        const [from, to] = shownRange(trace);
+        const slides = to - from < trace.whole[1] && from <= anchor && anchor <= to;
+        return {
+            move(x, dx) {
+                if (slides) pan(trace, time(dx) / (to - from));
+                else update({ zoom: [Math.max(Math.min(anchor, time(x)), 0), Math.max(anchor, time(x))] });
+            },
+            click: () => pan(trace, (anchor - from) / (to - from) - 0.5),
+        };
+    });
+    watch(["zoom", "range"], draw, signal);
+    new ResizeObserver(draw).observe(box);
+    // The rows ask the same server, and their status line reports its failures.
+    load().catch(draw);
+    return box;
+}

@@ -1,0 +1,124 @@
+// Paints what lies over the rows: gaps, priorities, missed deadlines, the critical path and arrows.
+import type { Arrow, Overlays, Timeline } from "../api";
+import { counted, durationText } from "../format";
+import { clamp } from "../numbers";
+import { state } from "../state";
+import { BLUE, PURPLE, RED } from "../theme";
+import type { Brush } from "./brush";
+import { LEVELS_TOP, type Placed, ROW_PADDING, STATE_HEIGHT } from "./layout";
+
+export const LAYERS = { arrows: "Arrows", path: "Critical path", priorities: "Priorities" };
+/** More arrows than this fade, so that they do not hide the spans. */
+const ARROWS_AT_FULL_STRENGTH = 25;
+const ARROWHEAD = 6;
+
+export type Decorations = Overlays & Pick<Timeline, "gaps">;
+type Rows = Map<number, Placed>;
+
+function paintGaps(brush: Brush, gaps: Timeline["gaps"], rows: Rows): void {
+    for (const { thread, start, end, reason } of gaps) {
+        const row = thread === 0 ? { top: 0, height: brush.height } : rows.get(thread);
+        if (!row) continue;
+        const [left, width] = brush.pixels(start, end);
+        brush.box(left, row.top, width, row.height, brush.theme.surface, 0.7);
+        for (let x = left; x < left + width; x += 5) brush.box(x, row.top, 1, row.height, PURPLE, 0.6);
+        brush.label(`not recorded: ${reason}`, left, row.top + LEVELS_TOP + 9, width, brush.theme.text);
+    }
+}
+
+function paintMisses(brush: Brush, misses: Overlays["misses"], rows: Rows): void {
+    for (const { thread, deadline, end } of misses) {
+        const row = rows.get(thread);
+        if (!row) continue;
+        const x = Math.round(brush.x(deadline));
+        brush.stretch(deadline, end, row.top, row.height, RED, 0.22);
+        brush.box(x - 1, row.top, 2, row.height, RED);
+        brush.polygon(
+            [
+                [x, row.top],
+                [x + 10, row.top + 5],
+                [x, row.top + 10],
+            ],
+            RED,
+        );
+    }
+}
+
+function paintPriorities(brush: Brush, priorities: Overlays["priorities"], rows: Rows): void {
+    const freeFrom = new Map<number, number>();
+    for (const { thread, time, text, inherited } of priorities) {
+        const row = rows.get(thread);
+        const x = brush.x(time);
+        if (!row || x < (freeFrom.get(thread) ?? 0)) continue;
+        const label = inherited ? `↑ ${text}` : text;
+        const width = brush.context.measureText(label).width + 9;
+        brush.box(x, row.top, width, LEVELS_TOP, brush.theme.raised, 0.92);
+        brush.box(x, row.top, 1, LEVELS_TOP, brush.theme.text);
+        brush.label(label, x, row.top + LEVELS_TOP / 2, width + 20, brush.theme.text);
+        freeFrom.set(thread, x + width);
+    }
+}
+
+function paintPath(brush: Brush, path: Overlays["path"], rows: Rows): void {
+    for (const [thread, start, end] of path) {
+        const row = rows.get(thread);
+        if (row) brush.stretch(start, end, row.top + 1, 2, brush.theme.text);
+    }
+}
+
+function paintArrow(brush: Brush, arrow: Arrow, rows: Rows, alpha: number): void {
+    const { context } = brush;
+    // An end whose row is out of sight becomes a stub that points its way.
+    const y = (thread: number, other: number): number =>
+        (rows.get(thread)?.top ?? (rows.get(other)?.top ?? NaN) + Math.sign(thread - other) * 14) +
+        ROW_PADDING +
+        STATE_HEIGHT / 2;
+    const [fromX, fromY] = [brush.x(arrow.fromTime), y(arrow.fromThread, arrow.toThread)];
+    const [toX, toY] = [brush.x(arrow.toTime), y(arrow.toThread, arrow.fromThread)];
+    const colour = arrow.kind === "message" ? BLUE : brush.theme.muted;
+    Object.assign(context, { strokeStyle: colour, lineWidth: 1, globalAlpha: alpha });
+    context.beginPath();
+    context.moveTo(fromX, fromY);
+    context.lineTo(toX, toY);
+    context.stroke();
+    const angle = Math.atan2(toY - fromY, toX - fromX);
+    const barb = (turn: number): [number, number] => [
+        toX - ARROWHEAD * Math.cos(angle + turn),
+        toY - ARROWHEAD * Math.sin(angle + turn),
+    ];
+    brush.polygon([[toX, toY], barb(0.45), barb(-0.45)], colour);
+    context.globalAlpha = 1;
+}
+
+export function paintDecorations(brush: Brush, decorations: Decorations, rows: Rows): void {
+    const isShown = (layer: keyof typeof LAYERS): boolean => !state.hidden.includes(layer);
+    paintGaps(brush, decorations.gaps, rows);
+    paintMisses(brush, decorations.misses, rows);
+    if (isShown("path")) paintPath(brush, decorations.path, rows);
+    if (isShown("priorities")) paintPriorities(brush, decorations.priorities, rows);
+    if (!isShown("arrows")) return;
+    const alpha = clamp(Math.sqrt(ARROWS_AT_FULL_STRENGTH / decorations.arrows.length), 0.15, 0.9);
+    for (const arrow of decorations.arrows) paintArrow(brush, arrow, rows, alpha);
+}
+
+export function decorationTexts(
+    { gaps, misses, arrows }: Decorations,
+    thread: number,
+    at: number,
+    slack: number,
+): string[] {
+    const covers = (start: number, end: number): boolean => start - slack <= at && at <= end + slack;
+    return [
+        ...gaps
+            .filter((gap) => [0, thread].includes(gap.thread) && covers(gap.start, gap.end))
+            .map(({ lost, reason }) => `${counted(lost, "event")} lost: ${reason}`),
+        ...misses
+            .filter((miss) => miss.thread === thread && covers(miss.deadline, miss.end))
+            .map(
+                ({ name, deadline, end }) => `${name} missed its deadline by ${durationText(end - deadline)}`,
+            ),
+        ...arrows
+            .filter((arrow) => arrow.toThread === thread && covers(arrow.toTime, arrow.toTime))
+            .map(({ kind, label }) => `${kind === "wake" ? "woken" : "message"}: ${label}`),
+    ].slice(0, 3);
+}

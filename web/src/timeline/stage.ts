@@ -1,0 +1,281 @@
+// The ruler and the rows. Only rows in sight are asked for and drawn; until an answer comes, the last one is stretched.
+import type { Bar, Span, Timeline } from "../api";
+import { fill, h } from "../dom";
+import { durationText, timeText } from "../format";
+import { clamp, type Range } from "../numbers";
+import { state, update, watch } from "../state";
+import { currentTheme } from "../theme";
+import type { Trace } from "../trace";
+import { Brush } from "./brush";
+import { Feed } from "./feed";
+import { rowLabel } from "./labels";
+import { Layout, LEVEL_HEIGHT, LEVELS_TOP, type Placed } from "./layout";
+import { type Decorations, decorationTexts, paintDecorations } from "./overlays";
+import { type Hit, hitCore, hitThread, paintCore, paintThread, ticks, type Track } from "./tracks";
+import { shownRange, timeAt } from "./zoom";
+
+const RULER_HEIGHT = 24;
+const SLACK_PX = 2;
+/** Time on either side of the screen that is asked for too, so that a pan shows no blank edge. */
+const MARGIN_SHARE = 0.15;
+const MOST_PIXELS = 8192;
+const MOST_ROWS = 256;
+
+export class Stage {
+    readonly ruler = h("canvas", "ruler");
+    readonly canvas = h("canvas");
+    readonly labels = h("div", "labels");
+    readonly status = h("span", "status");
+    readonly layout: Layout;
+    private readonly field = h("div", "field", this.canvas);
+    private readonly spacer = h("div");
+    private readonly scrollbar = h("div", "scrollbar", this.spacer);
+    readonly element = h("div", "stage", this.labels, this.field, this.scrollbar);
+
+    /** A range that is still being dragged out. */
+    draft: Range | null = null;
+    /** The spans around the focus, outermost first. */
+    focusedSpans: Span[] = [];
+    private tracks = new Map<number, Track>();
+    private coreBars = new Map<number, Bar[]>();
+    private readonly decorations: Decorations = {
+        arrows: [],
+        path: [],
+        misses: [],
+        priorities: [],
+        gaps: [],
+    };
+    private readonly feeds;
+    private readonly theme = currentTheme();
+    private visible: Placed[] = [];
+    private labelled = "";
+    private frame = 0;
+    private mustReveal = true;
+
+    constructor(
+        readonly trace: Trace,
+        private readonly signal: AbortSignal,
+    ) {
+        this.layout = new Layout(trace);
+        const onStatus = (): void =>
+            fill(this.status, Object.values(this.feeds).find((feed) => feed.status)?.status);
+        this.feeds = {
+            timeline: new Feed("timeline", signal, (timeline) => this.takeTimeline(timeline), onStatus),
+            cores: new Feed(
+                "cores",
+                signal,
+                ({ rows }) => {
+                    this.coreBars = new Map(rows.map(({ cpu, bars }) => [cpu, bars]));
+                    this.layout.cores = [...this.coreBars.keys()];
+                    this.arrange();
+                },
+                onStatus,
+            ),
+            overlays: new Feed(
+                "overlays",
+                signal,
+                (overlays) => {
+                    Object.assign(this.decorations, overlays);
+                    this.redraw();
+                },
+                onStatus,
+            ),
+        };
+        watch(["zoom", "range", "hidden", "threads"], () => this.redraw(), signal);
+        watch(["rows", "pinned", "collapsed", "folded"], () => this.arrange(), signal);
+        watch(
+            ["focus"],
+            () => {
+                this.mustReveal = true;
+                this.redraw();
+            },
+            signal,
+        );
+        this.scrollbar.addEventListener("scroll", () => this.redraw());
+        new ResizeObserver(() => this.redraw()).observe(this.field);
+        this.arrange();
+    }
+
+    get width(): number {
+        return Math.max(this.field.clientWidth, 1);
+    }
+
+    /** The time that the pointer may be off by. */
+    get slack(): number {
+        const [from, to] = shownRange(this.trace);
+        return ((to - from) * SLACK_PX) / this.width;
+    }
+
+    timeAt(x: number): number {
+        return timeAt(shownRange(this.trace), clamp(x / this.width, 0, 1));
+    }
+
+    scrollBy(pixels: number): void {
+        this.scrollbar.scrollTop += pixels;
+    }
+
+    arrange(): void {
+        this.layout.arrange();
+        this.spacer.style.height = `${this.layout.height}px`;
+        this.redraw();
+    }
+
+    redraw(): void {
+        this.frame ||= requestAnimationFrame(() => {
+            if (!this.signal.aborted) this.draw();
+            this.frame = 0;
+        });
+    }
+
+    hit(x: number, y: number): Hit | null {
+        const placed = this.visible.filter(({ top, height }) => top <= y && y < top + height).at(-1);
+        const at = this.timeAt(x);
+        if (placed?.row.kind === "core")
+            return hitCore(this.trace, this.coreBars.get(placed.row.id), at, this.slack);
+        const track = placed?.row.kind === "thread" && this.tracks.get(placed.row.id);
+        if (!track) return null;
+        const hit = hitThread(track, this.layout.shape(placed.row.id), at, this.slack, y - placed.top);
+        return {
+            ...hit,
+            text: [hit.text, ...decorationTexts(this.decorations, hit.thread, at, this.slack)]
+                .join("\n")
+                .trim(),
+        };
+    }
+
+    private takeTimeline({ rows, names, gaps }: Timeline): void {
+        this.tracks = new Map(rows.map((row) => [row.thread, { row, names }]));
+        this.decorations.gaps = gaps;
+        for (const row of rows) this.layout.learn(row);
+        this.arrange();
+    }
+
+    /** Rows grow as their data comes, so this goes on until the focused thread's has. */
+    private reveal(thread: number): void {
+        const group = this.layout.groups.find(({ threads }) => threads.some(({ id }) => id === thread));
+        if (group && state.folded.includes(group.id))
+            update({ folded: state.folded.filter((id) => id !== group.id) });
+        const placed = this.layout.find(thread);
+        this.mustReveal = placed !== undefined && !this.tracks.has(thread);
+        if (!placed || placed.isPinned) return;
+        const top = placed.top - this.scrollbar.scrollTop;
+        const room = this.field.clientHeight;
+        if (top < this.layout.pinnedHeight || top + Math.min(placed.height, room / 2) > room)
+            this.scrollBy(top - (room + 2 * this.layout.pinnedHeight) / 3);
+    }
+
+    private request([from, to]: Range): void {
+        const margin = (to - from) * MARGIN_SHARE;
+        const [start, end] = [
+            Math.max(Math.floor(from - margin), 0),
+            Math.min(Math.ceil(to + margin), this.trace.whole[1]),
+        ];
+        const window = {
+            from: start,
+            to: end,
+            width: clamp(Math.round((this.width * (end - start)) / (to - from)), 1, MOST_PIXELS),
+        };
+        const threads = this.visible
+            .flatMap(({ row }) => (row.kind === "thread" ? row.id : []))
+            .slice(-MOST_ROWS)
+            .join(",");
+        if (state.rows === "cores") this.feeds.cores.want(window);
+        if (!threads) return;
+        this.feeds.timeline.want({ ...window, threads });
+        this.feeds.overlays.want({ ...window, threads });
+    }
+
+    private draw(): void {
+        if (this.mustReveal && state.focus) this.reveal(state.focus[0]);
+        const range = shownRange(this.trace);
+        const brush = new Brush(this.canvas, this.width, this.field.clientHeight, range, this.theme);
+        this.visible = this.layout.visible(this.scrollbar.scrollTop, brush.height);
+        this.request(range);
+        this.drawLabels();
+        this.drawRuler(range);
+        const { times } = ticks(brush);
+        for (const placed of this.visible) this.drawRow(brush, placed, times);
+        const threadRows = new Map(
+            this.visible.flatMap((placed) =>
+                placed.row.kind === "thread" ? [[placed.row.id, placed] as const] : [],
+            ),
+        );
+        paintDecorations(brush, this.decorations, threadRows);
+        this.drawFocus(brush, state.focus ? threadRows.get(state.focus[0]) : undefined);
+        this.drawSelection(brush);
+        if (this.visible.length > 0 || this.feeds.cores.status) return;
+        const reason =
+            state.rows === "cores" ? "The trace does not say what ran on which core." : "No thread matches.";
+        brush.label(reason, 12, 24, brush.width, this.theme.muted);
+    }
+
+    private drawLabels(): void {
+        const key = JSON.stringify([
+            this.visible.map(({ row, top, height }) => [row.kind, row.id, top, height]),
+            state.threads,
+            state.collapsed,
+            state.folded,
+            state.pinned,
+        ]);
+        if (key !== this.labelled)
+            fill(this.labels, ...this.visible.map((placed) => rowLabel(this.trace, placed)));
+        this.labelled = key;
+    }
+
+    private drawRuler(range: Range): void {
+        const brush = new Brush(this.ruler, this.width, RULER_HEIGHT, range, this.theme);
+        const { step, times } = ticks(brush);
+        for (const time of times) {
+            brush.stretch(time, time, RULER_HEIGHT / 3, RULER_HEIGHT, this.theme.line);
+            const [text, x] = [timeText(time, step), brush.x(time)];
+            if (x + brush.context.measureText(`${text} `).width < brush.width)
+                brush.label(text, x, RULER_HEIGHT / 2 + 2, brush.width, this.theme.muted);
+        }
+        const selected = this.draft ?? state.range;
+        if (!selected) return;
+        const [left, width] = brush.pixels(...selected);
+        brush.box(left, 4, width, RULER_HEIGHT, this.theme.accent);
+        brush.label(
+            durationText(selected[1] - selected[0]),
+            left,
+            RULER_HEIGHT / 2 + 2,
+            width,
+            this.theme.surface,
+        );
+    }
+
+    private drawRow(brush: Brush, { row, top, height }: Placed, tickTimes: number[]): void {
+        brush.box(0, top, brush.width, height, row.kind === "group" ? this.theme.raised : this.theme.surface);
+        brush.box(0, top + height - 1, brush.width, 1, this.theme.line, 0.7);
+        for (const time of tickTimes) brush.stretch(time, time, top, height, this.theme.line, 0.5);
+        if (row.kind === "core") paintCore(brush, this.trace, this.coreBars.get(row.id) ?? [], top, height);
+        if (row.kind !== "thread") return;
+        const track = this.tracks.get(row.id);
+        if (track) paintThread(brush, this.trace, track, top, this.layout.shape(row.id));
+        if (state.threads.length > 0 && !state.threads.includes(row.id))
+            brush.box(0, top, brush.width, height - 1, this.theme.surface, 0.6);
+    }
+
+    private drawFocus(brush: Brush, placed: Placed | undefined): void {
+        if (!state.focus) return;
+        const [thread, at] = state.focus;
+        brush.stretch(at, at, 0, brush.height, this.theme.accent, 0.6);
+        const spans = this.focusedSpans.slice(0, this.layout.shape(thread).depth);
+        const span = spans.at(-1);
+        if (placed && span)
+            brush.outline(
+                span.start,
+                span.end,
+                placed.top + LEVELS_TOP + (spans.length - 1) * LEVEL_HEIGHT,
+                LEVEL_HEIGHT - 1,
+                this.theme.accent,
+            );
+    }
+
+    private drawSelection(brush: Brush): void {
+        const selected = this.draft ?? state.range;
+        if (!selected) return;
+        brush.stretch(...selected, 0, brush.height, this.theme.accent, 0.09);
+        for (const edge of selected) brush.stretch(edge, edge, 0, brush.height, this.theme.accent);
+    }
+}

@@ -1,0 +1,228 @@
+// Paints what lies within one row, and says what is under the pointer there.
+import type { Bar, CounterSample, ThreadRow, Timeline } from "../api";
+import { counted, countText, durationText, shareText, valueText } from "../format";
+import { extent, multiples, type Range, roundStep } from "../numbers";
+import { BLUE, fillColour, GREEN, nameColour, ORANGE, PURPLE } from "../theme";
+import type { Trace } from "../trace";
+import type { Brush } from "./brush";
+import { COUNTER_HEIGHT, LEVEL_HEIGHT, LEVELS_TOP, ROW_PADDING, type Shape, STATE_HEIGHT } from "./layout";
+
+const TICK_SPACING = 120;
+const MARK_RADIUS = 4;
+
+export interface Track {
+    row: ThreadRow;
+    names: Timeline["names"];
+}
+
+export interface Hit {
+    text: string;
+    thread: number;
+    bar?: Bar;
+}
+
+export function ticks(brush: Brush): { step: number; times: number[] } {
+    const step = roundStep(
+        Math.max(((brush.range[1] - brush.range[0]) * TICK_SPACING) / Math.max(brush.width, 1), 1),
+    );
+    return { step, times: multiples(brush.range, step) };
+}
+
+function paintBar(
+    brush: Brush,
+    [start, end, , count, busy]: Bar,
+    top: number,
+    height: number,
+    text: string,
+    colour: string,
+): void {
+    const [left, width] = brush.pixels(start, end);
+    if (left > brush.width || left + width < 0) return;
+    brush.box(left, top, width > 3 ? width - 1 : width, height, colour, count > 1 ? 0.45 + 0.55 * busy : 1);
+    const ink = [brush.theme.wait, brush.theme.io].includes(colour) ? brush.theme.text : undefined;
+    brush.label(
+        count > 1 ? `${text} (${countText(count)} spans)` : text,
+        left,
+        top + height / 2 + 0.5,
+        width,
+        ink,
+    );
+}
+
+function paintLevels(brush: Brush, { row, names }: Track, top: number, depth: number): void {
+    const kindColours: Partial<Record<string, string>> = {
+        wait: brush.theme.wait,
+        io: brush.theme.io,
+        stall: PURPLE,
+    };
+    row.levels.slice(0, depth).forEach((bars, level) => {
+        for (const bar of bars) {
+            const name = names[bar[2]];
+            if (!name) continue;
+            const colour = kindColours[name.kind] ?? nameColour(name.text);
+            paintBar(brush, bar, top + level * LEVEL_HEIGHT, LEVEL_HEIGHT - 1, name.text, colour);
+        }
+    });
+}
+
+function paintStates(brush: Brush, row: ThreadRow, top: number): void {
+    for (const [start, end, running, ready] of row.states) {
+        brush.stretch(start, end, top + STATE_HEIGHT * (1 - running), STATE_HEIGHT * running, GREEN);
+        brush.stretch(start, end, top + STATE_HEIGHT * (1 - running - ready), STATE_HEIGHT * ready, ORANGE);
+    }
+}
+
+/** Where no span says what a thread did, its state does. */
+function paintBackdrop(brush: Brush, row: ThreadRow, top: number): void {
+    const outermost = row.levels[0] ?? [];
+    let next = 0;
+    for (const [start, end, running, ready] of row.states) {
+        const [left, width] = brush.pixels(start, end);
+        brush.box(
+            left,
+            top,
+            width,
+            LEVEL_HEIGHT - 1,
+            running >= ready ? GREEN : ORANGE,
+            0.2 * (running + ready),
+        );
+        const textStart = Math.max(start, brush.range[0]);
+        while ((outermost[next]?.[1] ?? Infinity) <= textStart) next++;
+        const room = brush.x(Math.min(end, outermost[next]?.[0] ?? end)) - left;
+        if (Math.max(running, ready) === 1)
+            brush.label(
+                running ? "running" : "waiting for a core",
+                left,
+                top + LEVEL_HEIGHT / 2,
+                room,
+                brush.theme.muted,
+            );
+    }
+}
+
+/** Marks that would touch are drawn as one, so a dense row stays readable. */
+function paintMarks(brush: Brush, { row, names }: Track, top: number): void {
+    let lastNoteX = -Infinity;
+    for (const [time, name] of row.marks) {
+        const x = Math.round(brush.x(time));
+        if (names[name]?.kind !== "note") brush.box(x, top - 2, 1, 4, brush.theme.muted, 0.6);
+        else if (x - lastNoteX > MARK_RADIUS) {
+            brush.polygon(
+                [
+                    [x - MARK_RADIUS, top - MARK_RADIUS],
+                    [x + MARK_RADIUS, top - MARK_RADIUS],
+                    [x, top + MARK_RADIUS],
+                ],
+                brush.theme.text,
+            );
+            lastNoteX = x;
+        }
+    }
+}
+
+function paintCounter(
+    brush: Brush,
+    name: string,
+    samples: CounterSample[],
+    top: number,
+    endNs: number,
+): void {
+    const [low, high] = extent([0, ...samples.flatMap(([, least, most]) => [least, most])]);
+    const bottom = top + COUNTER_HEIGHT - 1;
+    const y = (value: number): number => bottom - ((value - low) / (high - low || 1)) * (COUNTER_HEIGHT - 4);
+    samples.forEach(([time, least, most, last], i) => {
+        const until = samples[i + 1]?.[0] ?? endNs;
+        brush.stretch(time, until, y(last), bottom - y(last), BLUE, 0.25);
+        brush.stretch(time, until, y(last), 1, BLUE);
+        brush.stretch(time, time, y(most), y(least) - y(most), BLUE);
+    });
+    brush.label(`${name} (up to ${valueText(high, "real")})`, 0, top + 10, brush.width, brush.theme.text);
+}
+
+export function paintThread(brush: Brush, trace: Trace, track: Track, top: number, shape: Shape): void {
+    const { start, end } = trace.thread(track.row.thread) ?? { start: 0, end: 0 };
+    brush.stretch(start, end, top + ROW_PADDING + STATE_HEIGHT - 1, 1, brush.theme.wait);
+    paintStates(brush, track.row, top + ROW_PADDING);
+    paintBackdrop(brush, track.row, top + LEVELS_TOP);
+    paintLevels(brush, track, top + LEVELS_TOP, shape.depth);
+    paintMarks(brush, track, top + LEVELS_TOP);
+    track.row.counters.slice(0, shape.counters).forEach(({ name, samples }, i) => {
+        paintCounter(
+            brush,
+            name,
+            samples,
+            top + LEVELS_TOP + shape.depth * LEVEL_HEIGHT + i * COUNTER_HEIGHT,
+            end,
+        );
+    });
+}
+
+export function paintCore(brush: Brush, trace: Trace, bars: Bar[], top: number, height: number): void {
+    for (const bar of bars)
+        paintBar(
+            brush,
+            bar,
+            top + ROW_PADDING,
+            height - 2 * ROW_PADDING,
+            trace.threadName(bar[2]),
+            fillColour(bar[2]),
+        );
+}
+
+/** What covers `at`, or else comes within `slack` of it. */
+function covering<T extends [number, number, ...number[]]>(
+    items: T[] | undefined,
+    [at, slack]: Range,
+): T | undefined {
+    return (
+        items?.find(([start, end]) => start <= at && at < end) ??
+        items?.find(([start, end]) => start - slack <= at && at <= end + slack)
+    );
+}
+
+function barText(name: string, [start, end, , count, busy]: Bar): string {
+    if (count === 1) return `${name}\n${durationText(end - start)}`;
+    return `${counted(count, "span")}, the longest ${name}\n${shareText(busy)} of ${durationText(end - start)}; zoom in to tell them apart`;
+}
+
+function stateText(row: ThreadRow, point: Range): string {
+    const state = covering(row.states, point);
+    if (!state) return "";
+    const [start, end, running, ready, blocked, cpu] = state;
+    const shares: [number, string][] = [
+        [running, cpu < 0 ? "running" : `running on core ${cpu}`],
+        [ready, "waiting for a core"],
+        [blocked, "blocked"],
+    ];
+    const parts = shares
+        .filter(([share]) => share > 0)
+        .map(([share, name]) => (share < 1 ? `${shareText(share)} ${name}` : name));
+    return `${parts.join(", ")} for ${durationText(end - start)}${row.sampled ? " (sampled)" : ""}`;
+}
+
+/** `y` is from the top of the row. */
+export function hitThread({ row, names }: Track, shape: Shape, at: number, slack: number, y: number): Hit {
+    const { thread } = row;
+    const mark =
+        Math.abs(y - LEVELS_TOP) <= MARK_RADIUS &&
+        row.marks.find(([time]) => Math.abs(time - at) <= 2 * slack);
+    if (mark)
+        return {
+            thread,
+            text: `${names[mark[1]]?.text ?? ""}${mark[2] > 1 ? `\nand ${countText(mark[2] - 1)} more` : ""}`,
+        };
+    const level = Math.floor((y - LEVELS_TOP) / LEVEL_HEIGHT);
+    const bar = level < shape.depth && covering(row.levels[level], [at, slack]);
+    if (bar) return { thread, bar, text: barText(names[bar[2]]?.text ?? "", bar) };
+    const counter = row.counters[Math.floor((y - LEVELS_TOP - shape.depth * LEVEL_HEIGHT) / COUNTER_HEIGHT)];
+    const sample = counter?.samples.filter(([time]) => time <= at).at(-1);
+    return {
+        thread,
+        text: counter && sample ? `${counter.name} = ${sample[3]}` : stateText(row, [at, slack]),
+    };
+}
+
+export function hitCore(trace: Trace, bars: Bar[] | undefined, at: number, slack: number): Hit | null {
+    const bar = covering(bars, [at, slack]);
+    return bar ? { thread: bar[2], bar, text: barText(trace.threadName(bar[2]), bar) } : null;
+}

@@ -1,0 +1,86 @@
+// Who talks to whom, and who keeps whom waiting.
+import type { Section, Unit } from "../api";
+import { type Cell, matrix } from "../charts/categories";
+import { type Link, playback } from "../charts/playback";
+import { hasServer, succession, type Task } from "../client";
+import { card, type Child, choice, fill, h, hint } from "../dom";
+import { queryNumbers, type Trace, type View } from "../trace";
+import { loading } from "../widgets/loading";
+import { askSection, sectionCards, tableOf } from "../widgets/section";
+import { records } from "../widgets/table";
+
+const MEASURES = { messages: "Messages", bytes: "Bytes", wait: "Waiting" };
+type Measure = keyof typeof MEASURES;
+const UNITS: Record<Measure, Unit> = { messages: "count", bytes: "bytes", wait: "duration" };
+const WAITS =
+    "SELECT released_by, thread, sum(dur) FROM waits WHERE released_by IS NOT NULL GROUP BY 1, 2 ORDER BY 3 DESC";
+
+async function pictures(trace: Trace, section: Section, measure: Measure, task: Task): Promise<Child> {
+    if (measure === "wait" && !hasServer)
+        return hint("Waits by pair of threads need the trace: open it with weft view.");
+    const links =
+        measure === "wait"
+            ? await queryNumbers<Link>(WAITS, task)
+            : records(tableOf(section, "pairs")).map((pair): Link => [
+                  Number(pair.sender),
+                  Number(pair.receiver),
+                  Number(pair[measure]),
+              ]);
+    if (links.length === 0)
+        return hint(
+            measure === "wait"
+                ? "No thread waited for another here."
+                : "No message passed between traced threads here.",
+        );
+    const cells = links.map(([from, to, value]): Cell => [
+        trace.threadName(from),
+        trace.threadName(to),
+        value,
+    ]);
+    return h(
+        "div",
+        "columns",
+        h(
+            "div",
+            "",
+            hint(
+                measure === "wait"
+                    ? "How long each row's thread kept each column's waiting."
+                    : "What each row's thread sent to each column's.",
+            ),
+            matrix(cells, UNITS[measure], "from ↓ to →"),
+        ),
+        await playback(trace, links, UNITS[measure], task),
+    );
+}
+
+export const communicationView: View = (trace, signal) =>
+    h(
+        "div",
+        "page",
+        loading(signal, async (task) => {
+            const section = await askSection("messages", task);
+            const body = h("div");
+            const nextSignal = succession(signal);
+            const show = (measure: Measure): void =>
+                fill(
+                    body,
+                    loading(nextSignal(), (inner) => pictures(trace, section, measure, inner)),
+                );
+            const first = tableOf(section, "pairs")?.rows.length ? "messages" : "wait";
+            show(first);
+            return [
+                card(
+                    null,
+                    h(
+                        "div",
+                        "bar",
+                        h("h2", "grows", "Between threads"),
+                        choice<Measure>(MEASURES, first, show),
+                    ),
+                    body,
+                ),
+                ...sectionCards(trace, section, "Messages"),
+            ];
+        }),
+    );

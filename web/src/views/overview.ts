@@ -1,0 +1,182 @@
+// The first screen: the verdict, where the cores went, and what to fix.
+import type { Section } from "../api";
+import { button, card, type Child, fill, h, hint, styled, swatch } from "../dom";
+import { capitalised, countText, durationText, shareText } from "../format";
+import { navigate, showInTimeline } from "../state";
+import { BLUE, GREEN, GREY, ORANGE, PURPLE, RED, seriesColour } from "../theme";
+import type { Trace, View } from "../trace";
+import { loading } from "../widgets/loading";
+import { askSection, sectionView, sentences, tableOf, valueOf } from "../widgets/section";
+import { type Fields, records } from "../widgets/table";
+import { tipped } from "../widgets/tooltip";
+
+const USES: Partial<Record<string, [colour: string, meaning: string]>> = {
+    "useful work": [GREEN, "running the program's own code"],
+    "serial code": [ORANGE, "idle while one thread worked alone"],
+    imbalance: [seriesColour(6), "idle while the slowest thread finished"],
+    locks: [RED, "idle while threads queued for a lock"],
+    communication: [BLUE, "idle while threads waited for each other's data"],
+    "I/O": [seriesColour(4), "idle while threads waited for files or the network"],
+    "waiting for a CPU": [seriesColour(7), "threads were ready, but something else had the core"],
+    "Weft itself": [PURPLE, "the cost of tracing"],
+    "unseen waits": [seriesColour(8), "threads were off the core, and the trace does not say why"],
+    "too few threads": [GREY, "there was no thread to put on them"],
+    idle: ["var(--wait)", "there was nothing to do"],
+};
+
+const TRUST: Partial<Record<string, [colour: string, text: string]>> = {
+    good: [GREEN, "These figures can be trusted"],
+    suspect: [ORANGE, "Treat these figures with care"],
+    invalid: [RED, "These figures cannot be trusted"],
+};
+
+/** The tabs that show report sections under another name. */
+const TAB_OF_SECTION: Partial<Record<string, string>> = { waits: "locks", path: "locks", findings: "cpu" };
+
+function figure(value: string, meaning: string): HTMLElement {
+    return h("div", "figure", h("b", "", value), h("span", "hint", meaning));
+}
+
+function trustBadge(section: Section): Child {
+    const [colour, text] = TRUST[String(valueOf(section, "verdict"))] ?? [GREY, "Trust is unknown"];
+    const reasons = valueOf(section, "reasons");
+    return h(
+        "p",
+        "",
+        button(h("span", "", swatch(colour), text), () => navigate({ view: "trust" }), "badge"),
+        reasons !== null && h("span", "hint", ` ${capitalised(String(reasons))}`),
+    );
+}
+
+function coreUses(section: Section): HTMLElement {
+    const uses = records(tableOf(section, "cores"))
+        .map(({ use, share, time }) => {
+            const [colour, meaning] = USES[String(use)] ?? [GREY, ""];
+            return {
+                name: capitalised(String(use)),
+                share: Number(share),
+                time: durationText(Number(time)),
+                colour,
+                meaning,
+            };
+        })
+        .filter(({ share }, i) => i === 0 || share >= 0.001);
+    return card(
+        "Where the cores went",
+        h(
+            "div",
+            "uses",
+            ...uses.map(({ name, share, time, colour }) =>
+                tipped(
+                    styled(h("i"), { flexGrow: String(share * 100), background: colour }),
+                    `${name}\n${shareText(share)}, ${time} of core time`,
+                ),
+            ),
+        ),
+        h(
+            "div",
+            "use-list",
+            ...uses.flatMap(({ name, share, colour, meaning }) => [
+                h("b", "number", shareText(share)),
+                h("span", "", swatch(colour), name, h("span", "hint", meaning && ` · ${meaning}`)),
+            ]),
+        ),
+    );
+}
+
+/** The thread that a finding is about, if it names one first. */
+function blamedThread(trace: Trace, subject: string, evidence: string): number | undefined {
+    return trace.info.threads.find(({ name }) => name === subject || evidence.startsWith(`${name} `))?.id;
+}
+
+function findingCard(trace: Trace, finding: Fields, index: number): HTMLElement {
+    const text = (key: string): string => String(finding[key] ?? "");
+    const [from, to] = [Number(finding.from), Number(finding.to)];
+    const showEvidence = (): void =>
+        showInTimeline(
+            to > from ? [from, to] : trace.selectedRange(),
+            blamedThread(trace, text("subject"), text("evidence")),
+            text("evidence"),
+        );
+    return h(
+        "article",
+        "finding",
+        h("span", "rank", String(index + 1)),
+        h(
+            "div",
+            "",
+            h(
+                "div",
+                "bar",
+                h(
+                    "h3",
+                    "grows",
+                    `${capitalised(text("kind").replaceAll("-", " "))}: `,
+                    h("code", "", text("subject")),
+                ),
+                Number(finding.cost) > 0 &&
+                    h("span", "cost", `costs about ${durationText(Number(finding.cost))}`),
+            ),
+            h("p", "", text("evidence")),
+            h("p", "", h("b", "", "What to do: "), text("remedy")),
+            h(
+                "div",
+                "bar",
+                button("Show it in the timeline", showEvidence, "primary"),
+                button("Details", () =>
+                    navigate({ view: TAB_OF_SECTION[text("section")] ?? text("section") }),
+                ),
+            ),
+        ),
+    );
+}
+
+function findingsCard(trace: Trace, section: Section): HTMLElement {
+    const findings = records(tableOf(section, "findings"));
+    if (findings.length > 0)
+        return card(
+            "What to fix, costliest first",
+            ...findings.map((finding, i) => findingCard(trace, finding, i)),
+        );
+    return card(
+        "Nothing stands out",
+        ...sentences(section).slice(1),
+        hint("To make it faster, make the work itself cheaper."),
+        h(
+            "div",
+            "bar",
+            button("See where the time went", () => navigate({ view: "profile" }), "primary"),
+        ),
+    );
+}
+
+export const overviewView: View = (trace, signal) => {
+    const { command, file, duration, threads, cpus, events } = trace.info;
+    const verdict = h("h1");
+    return h(
+        "div",
+        "page",
+        h(
+            "section",
+            "hero",
+            h("code", "command", command || file),
+            verdict,
+            h(
+                "div",
+                "figures",
+                figure(durationText(duration), "run time"),
+                figure(countText(threads.length), "threads"),
+                cpus > 0 && figure(countText(cpus), "cores"),
+                figure(countText(events), "events"),
+            ),
+            loading(signal, async (task) => trustBadge(await askSection("trust", task))),
+        ),
+        loading(signal, async (task) => {
+            const section = await askSection("findings", task);
+            const [headline = "", ...losses] = String(valueOf(section, "verdict") ?? "").split("; ");
+            fill(verdict, capitalised(headline), h("small", "", capitalised(losses.join("; "))));
+            return [coreUses(section), findingsCard(trace, section)];
+        }),
+        sectionView(trace, signal, "summary", "The run"),
+    );
+};

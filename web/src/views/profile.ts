@@ -1,0 +1,84 @@
+// Where the time went, by name and by call path.
+import type { Section } from "../api";
+import { flameGraph, type Frame } from "../charts/flame";
+import { hasServer, type Task } from "../client";
+import { card, type Child, h, hint } from "../dom";
+import { counted, durationText } from "../format";
+import { query, type Trace, type View } from "../trace";
+import { loading } from "../widgets/loading";
+import { askSection, sectionCards, tableOf } from "../widgets/section";
+import { records, tableView } from "../widgets/table";
+
+export function profileTable(trace: Trace, section: Section): HTMLElement {
+    const table = tableOf(section, "flat");
+    return table?.rows.length
+        ? tableView(trace, table)
+        : hint("No regions, functions or calls were recorded here.");
+}
+
+/** The server lists a caller before what it calls. */
+function spanFrames(section: Section): Frame[] {
+    const roots: Frame[] = [];
+    const byId = new Map<unknown, Frame>();
+    for (const { id, parent, name, total, self, count, site } of records(tableOf(section, "paths"))) {
+        const detail = `${durationText(Number(total))}, ${durationText(Number(self))} of it its own; ${counted(Number(count), "call")}\n${site ?? ""}`;
+        const frame = { name: String(name), weight: Number(total), detail, children: [] };
+        byId.set(id, frame);
+        (parent === null ? roots : byId.get(parent)?.children)?.push(frame);
+    }
+    return roots;
+}
+
+async function sampledCard(task: Task): Promise<Child> {
+    const { rows } = await query(
+        "SELECT stack, count(*) FROM samples WHERE stack IS NOT NULL GROUP BY 1 ORDER BY 2 DESC",
+        task,
+    );
+    const roots: Frame[] = [];
+    for (const [stack, count] of rows) {
+        let siblings = roots;
+        for (const name of String(stack).split(";")) {
+            const frame = siblings.find((other) => other.name === name) ?? {
+                name,
+                weight: 0,
+                detail: "",
+                children: [],
+            };
+            if (frame.weight === 0) siblings.push(frame);
+            frame.weight += Number(count);
+            frame.detail = `of the samples (${frame.weight})`;
+            siblings = frame.children;
+        }
+    }
+    return (
+        roots.length > 0 &&
+        card(
+            "What the cores ran",
+            hint("From stack samples. Width is time on a core; click a frame to widen it."),
+            flameGraph(roots),
+        )
+    );
+}
+
+export const profileView: View = (trace, signal) =>
+    h(
+        "div",
+        "page",
+        hasServer && loading(signal, sampledCard),
+        loading(signal, async (task) => {
+            const section = await askSection("profile", task);
+            const frames = spanFrames(section);
+            return [
+                frames.length > 0 &&
+                    card(
+                        "Regions and calls",
+                        hint(
+                            "Width is time, running or waiting, with callers on top. Click a frame to widen it.",
+                        ),
+                        flameGraph(frames),
+                    ),
+                frames.length > 0 && card("By name", profileTable(trace, section)),
+                ...sectionCards(trace, section, "As the report has it"),
+            ];
+        }),
+    );

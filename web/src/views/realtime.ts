@@ -1,0 +1,215 @@
+// Periodic tasks: how long each cycle took, and how the worst differs from a typical one.
+import {
+    type Axis,
+    type Bin,
+    columns,
+    fromZero,
+    histogram,
+    HISTOGRAM_BINS,
+    limitLine,
+    plot,
+} from "../charts/plot";
+import { hasServer, succession, type Task } from "../client";
+import { button, card, type Child, fill, h, hint, legend } from "../dom";
+import { counted, durationText, timeText } from "../format";
+import type { Range } from "../numbers";
+import { showInTimeline } from "../state";
+import { BLUE, RED } from "../theme";
+import { excerpt, STATE_KEY } from "../timeline/excerpt";
+import { query, queryNumbers, type Trace, type View } from "../trace";
+import { loading } from "../widgets/loading";
+import { askSection, sectionCards } from "../widgets/section";
+
+const MOST_COLUMNS = 600;
+const EXCERPT_THREADS = 6;
+const RESPONSE = "(finish - released)";
+
+interface Periodic {
+    thread: number;
+    name: string;
+    /** The end of a query for its jobs. */
+    jobs: string;
+    count: number;
+    misses: number;
+    releases: Range;
+    worst: number;
+    /** From a release; 0 if there is none. */
+    deadline: number;
+}
+
+async function periodicTasks(task: Task): Promise<Periodic[]> {
+    const { rows } = await query(
+        `SELECT name, hex(name), thread, count(*), sum(missed), min(released), max(released),
+        max${RESPONSE}, min(deadline - released) FROM jobs WHERE finish IS NOT NULL GROUP BY thread, name ORDER BY 5 DESC, 4 DESC`,
+        task,
+    );
+    return rows.map(([name, hex, ...figures]) => {
+        const [thread = 0, count = 0, misses = 0, first = 0, last = 0, worst = 0, deadline = 0] =
+            figures.map(Number);
+        const jobs = `FROM jobs WHERE thread = ${thread} AND hex(name) = '${String(hex)}' AND finish IS NOT NULL`;
+        return { thread, name: String(name), jobs, count, misses, releases: [first, last], worst, deadline };
+    });
+}
+
+/** The deadline is drawn unless it is so far off that the responses would look flat. */
+function responseAxis({ worst, deadline }: Periodic): Axis {
+    return {
+        title: "response time",
+        unit: "duration",
+        range: fromZero([worst, deadline < 4 * worst ? deadline : 0]),
+    };
+}
+
+function showsDeadline(periodic: Periodic): boolean {
+    return periodic.deadline > 0 && periodic.deadline <= responseAxis(periodic).range[1];
+}
+
+async function byCycle(periodic: Periodic, task: Task): Promise<Child[]> {
+    const {
+        releases: [first, last],
+        count,
+        deadline,
+    } = periodic;
+    const step = Math.ceil((last - first + 1) / Math.min(Math.max(count - 1, 1), MOST_COLUMNS));
+    const rows = await queryNumbers<[number, number, number]>(
+        `SELECT released, max${RESPONSE}, missed ${periodic.jobs}
+        GROUP BY ${count > MOST_COLUMNS ? `(released - ${first}) / ${step}` : "released"}`,
+        task,
+    );
+    const bins = rows.map(([released, response, missed]): Bin => ({
+        range: [released, released + step],
+        value: response,
+        colour: missed ? RED : BLUE,
+        tip: `${durationText(response)}${missed ? ", late" : ""}\nreleased at ${timeText(released)}`,
+        onClick: () => showInTimeline([released, released + response], periodic.thread),
+    }));
+    const time: Axis = {
+        title: count > MOST_COLUMNS ? "release (the worst of neighbouring cycles)" : "release",
+        unit: "time",
+        range: [first, last + step],
+    };
+    return [
+        h("h3", "", "Cycle by cycle"),
+        plot(time, responseAxis(periodic), (scales) => [
+            ...columns(time, bins, scales),
+            ...(showsDeadline(periodic)
+                ? limitLine(
+                      "deadline",
+                      [scales.x(first), scales.y(deadline)],
+                      [scales.x(last + step), scales.y(deadline)],
+                  )
+                : []),
+        ]),
+    ];
+}
+
+async function distribution(periodic: Periodic, task: Task): Promise<Child[]> {
+    const { deadline } = periodic;
+    const axis = responseAxis(periodic);
+    const step = Math.max(Math.ceil(axis.range[1] / HISTOGRAM_BINS), 1);
+    const rows = await queryNumbers<[number, number, number]>(
+        `SELECT ${RESPONSE} / ${step}, count(*), max(missed) ${periodic.jobs} GROUP BY 1`,
+        task,
+    );
+    const bins = rows.map(([i, value, missed]): Bin => ({
+        range: [i * step, (i + 1) * step],
+        value,
+        colour: missed ? RED : BLUE,
+    }));
+    return [
+        h("h3", "", "How often"),
+        histogram(axis, "cycles", bins, ({ x, y }, top) =>
+            showsDeadline(periodic) ? limitLine("deadline", [x(deadline), y(0)], [x(deadline), y(top)]) : [],
+        ),
+    ];
+}
+
+/** The cycle with `rank` slower ones, on the worst one's scale. */
+async function cycle(
+    trace: Trace,
+    periodic: Periodic,
+    title: string,
+    rank: number,
+    task: Task,
+): Promise<Child[]> {
+    const { rows } = await query(
+        `SELECT released, finish, cause ${periodic.jobs} ORDER BY ${RESPONSE} DESC LIMIT 1 OFFSET ${rank}`,
+        task,
+    );
+    const [released, finish] = [Number(rows[0]?.[0]), Number(rows[0]?.[1])];
+    const cause = rows[0]?.[2];
+    const threads = [
+        periodic.thread,
+        ...trace.busiest(EXCERPT_THREADS).filter((id) => id !== periodic.thread),
+    ];
+    return [
+        h(
+            "div",
+            "bar",
+            h("h3", "grows", `${title}: ${durationText(finish - released)}`),
+            button("Open in the timeline", () => showInTimeline([released, finish], periodic.thread), "link"),
+        ),
+        await excerpt(
+            trace,
+            [released, released + Math.ceil(periodic.worst * 1.1) + 1],
+            threads,
+            finish,
+            task,
+        ),
+        typeof cause === "string" && h("p", "", cause),
+    ];
+}
+
+function taskPictures(trace: Trace, periodic: Periodic, signal: AbortSignal): Child[] {
+    return [
+        h(
+            "div",
+            "columns",
+            loading(signal, (task) => byCycle(periodic, task)),
+            loading(signal, (task) => distribution(periodic, task)),
+        ),
+        h(
+            "div",
+            "columns",
+            loading(signal, (task) => cycle(trace, periodic, "The worst cycle", 0, task)),
+            loading(signal, (task) =>
+                cycle(trace, periodic, "A typical cycle", Math.floor(periodic.count / 2), task),
+            ),
+        ),
+        h(
+            "div",
+            "bar",
+            legend(STATE_KEY),
+            hint("Both cycles are on one scale, from their release; the line is their end."),
+        ),
+    ];
+}
+
+async function pictures(trace: Trace, task: Task): Promise<Child> {
+    const tasks = await periodicTasks(task);
+    const chooser = h(
+        "select",
+        "",
+        ...tasks.map(({ name, count, misses }) =>
+            h("option", "", `${name}: ${counted(count, "cycle")}, ${misses} late`),
+        ),
+    );
+    const body = h("div", "stack");
+    const nextSignal = succession(task.signal);
+    const draw = (): void => {
+        const periodic = tasks[chooser.selectedIndex];
+        if (periodic) fill(body, ...taskPictures(trace, periodic, nextSignal()));
+    };
+    chooser.ariaLabel = "Task";
+    chooser.addEventListener("change", draw);
+    draw();
+    return tasks.length > 0 && card(null, h("div", "bar", h("h2", "", "Response times of"), chooser), body);
+}
+
+export const realtimeView: View = (trace, signal) =>
+    h(
+        "div",
+        "page",
+        hasServer && loading(signal, (task) => pictures(trace, task)),
+        loading(signal, async (task) => sectionCards(trace, await askSection("realtime", task), "Deadlines")),
+    );

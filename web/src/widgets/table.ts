@@ -1,0 +1,104 @@
+// Any table of the server's: with units, sorted by a click, and saved as CSV.
+import type { Column, Table, Value } from "../api";
+import { button, fill, h, styled } from "../dom";
+import { counted, countText, valueText } from "../format";
+import { clamp } from "../numbers";
+import { showInTimeline } from "../state";
+import type { Trace } from "../trace";
+import { saveCsv } from "./csv";
+
+const MORE_ROWS = 200;
+const THREAD_COLUMNS = ["thread", "sender", "receiver", "released_by"];
+const ROOM_AROUND_MOMENT_NS = 1e6;
+
+export type Fields = Partial<Record<string, Value>>;
+
+export function records(table: Table | undefined): Fields[] {
+    return (
+        table?.rows.map((row) => Object.fromEntries(table.columns.map(({ name }, i) => [name, row[i]]))) ?? []
+    );
+}
+
+function compare(a: Value, b: Value): number {
+    if (a === null || b === null) return Number(a !== null) - Number(b !== null);
+    return typeof a === "number" && typeof b === "number"
+        ? a - b
+        : String(a).localeCompare(String(b), "en", { numeric: true });
+}
+
+function isThread(column: Column): boolean {
+    return column.unit === "id" && THREAD_COLUMNS.includes(column.name);
+}
+
+function alignment(column: Column): string {
+    return column.unit === "text" || isThread(column) ? "" : "number";
+}
+
+function cellContent(trace: Trace, table: Table, row: Value[], column: Column, value: Value): Node | string {
+    const text = valueText(value, column.unit);
+    if (typeof value !== "number") return text;
+    if (isThread(column)) return trace.threadName(value);
+    if (column.unit === "share")
+        return h("span", "share", styled(h("i"), { width: `${clamp(value, 0, 1) * 100}%` }), text);
+    if (column.unit !== "time") return text;
+    const thread = row[table.columns.findIndex(isThread)];
+    const duration = row[table.columns.findIndex(({ name }) => name === "dur")];
+    const margin = typeof duration === "number" ? 0 : ROOM_AROUND_MOMENT_NS;
+    return button(
+        text,
+        () => showInTimeline([value - margin, value + margin + Number(duration ?? 0)], Number(thread)),
+        "link",
+    );
+}
+
+export function tableView(trace: Trace, table: Table, firstRows = 15): HTMLElement {
+    const body = h("tbody");
+    const footer = h("div", "table-footer");
+    let rows = table.rows;
+    let shown = firstRows;
+
+    const line = (row: Value[]): HTMLElement =>
+        h(
+            "tr",
+            "",
+            ...table.columns.map((column, i) =>
+                h("td", alignment(column), cellContent(trace, table, row, column, row[i] ?? null)),
+            ),
+        );
+    const draw = (): void => {
+        fill(body, ...rows.slice(0, shown).map(line));
+        const total = `${table.truncated ? "the first " : ""}${counted(rows.length, "row")}`;
+        const showMore = (): void => {
+            shown += MORE_ROWS;
+            draw();
+        };
+        fill(
+            footer,
+            shown < rows.length ? `${countText(shown)} of ${total}` : total,
+            shown < rows.length && button("Show more", showMore, "link"),
+            button("Save CSV", () => saveCsv({ ...table, rows }), "link"),
+        );
+    };
+    const headings = table.columns.map((column, i) => {
+        const sort = (): void => {
+            const descends = heading.ariaSort ? heading.ariaSort === "ascending" : column.unit !== "text";
+            for (const other of headings) other.ariaSort = null;
+            heading.ariaSort = descends ? "descending" : "ascending";
+            rows = [...rows].sort((a, b) => (descends ? -1 : 1) * compare(a[i] ?? null, b[i] ?? null));
+            draw();
+        };
+        const heading: HTMLElement = h(
+            "th",
+            alignment(column),
+            button(column.name.replaceAll("_", " "), sort),
+        );
+        return heading;
+    });
+    draw();
+    return h(
+        "div",
+        "",
+        h("div", "scrolls", h("table", "data", h("thead", "", h("tr", "", ...headings)), body)),
+        footer,
+    );
+}

@@ -106,15 +106,12 @@ static void *find_baseline(Analysis *analysis) {
     for (uint32_t thread = 0; thread < graph->thread_count; thread++)
         mark_absolute_sleeps(baseline, thread);
     baseline->simulated_ns = MAX(simulate(graph, baseline->demands, NULL, graph->cores, NULL), 1);
-    baseline->pools = pool_finder_finish(finder);
-    baseline->pooled_ns =
-        baseline->pools ? MAX(simulate(graph, baseline->demands, baseline->pools, graph->cores, NULL), 1)
-                        : baseline->simulated_ns;
+    baseline->pool_finder = finder;
     return baseline;
 }
 
 static void free_baseline(void *baseline) {
-    g_clear_pointer(&((Baseline *)baseline)->pools, pools_free);
+    pool_finder_free(((Baseline *)baseline)->pool_finder);
     g_free(((Baseline *)baseline)->demands);
     g_free(baseline);
 }

@@ -36,6 +36,11 @@ PoolFinder *pool_finder_new(Analysis *analysis) {
     return finder;
 }
 
+void pool_finder_free(PoolFinder *finder) {
+    g_array_unref(finder->chief_habits);
+    g_free(finder);
+}
+
 static bool is_habit(const Habit *habit, const Hold *hold) {
     return habit->lock == hold->lock && habit->site == hold->site;
 }
@@ -118,9 +123,9 @@ static bool shared_their_work(const Habit *members, uint32_t count) {
 }
 
 /* A task begins when its thread asks for the lock. */
-static PoolTask task_at(const Graph *graph, uint32_t thread, int64_t held_ns) {
-    const Node *node = graph_node_at(graph, thread, held_ns);
-    int64_t start_ns = MIN(held_ns, node->arrive_ns);
+static PoolTask task_at(const Graph *graph, uint32_t thread, int64_t taken_ns) {
+    const Node *node = graph_node_at(graph, thread, taken_ns);
+    int64_t start_ns = MIN(taken_ns, node->arrive_ns);
     float done_ns = (float)MAX(start_ns - node_work_start_ns(node), 0);
     return (PoolTask){.start_ns = start_ns,
                       .node = (uint32_t)(node - graph->nodes),
@@ -156,10 +161,9 @@ static void index_tasks(Pools *pools) {
     }
 }
 
-Pools *pool_finder_finish(PoolFinder *finder) {
+Pools *pools_new(PoolFinder *finder) {
     const Graph *graph = finder->graph;
-    g_autoptr(GArray) habits = finder->chief_habits;
-    g_free(finder);
+    GArray *habits = finder->chief_habits;
     Pools *pools = g_new(Pools, 1);
     *pools = (Pools){.tasks = g_array_new(FALSE, FALSE, sizeof(PoolTask)),
                      .first_tasks = g_array_new(FALSE, TRUE, sizeof(uint32_t)),

@@ -36,10 +36,10 @@ typedef struct PoolFinder PoolFinder;
 PoolFinder *pool_finder_new(Analysis *analysis);
 void pool_finder_see(PoolFinder *finder, const Step *release);
 void pool_finder_end_thread(PoolFinder *finder, uint32_t thread);
+void pool_finder_free(PoolFinder *finder);
 
-/* Frees the finder. Returns null if there is no pool. */
-Pools *pool_finder_finish(PoolFinder *finder);
-
+/* Reads the holds of each pool again, for its tasks. Returns null if there is no pool. */
+Pools *pools_new(PoolFinder *finder);
 void pools_free(Pools *pools);
 
 /* The part of a node's work that belongs to the task that was going on before it. */

@@ -208,11 +208,34 @@ void change_cores(Change *change, uint32_t cores) {
     change->cores = MAX(cores, 1);
 }
 
+/* The baseline with its pools' tasks shared afresh, as they are after any change. */
+typedef struct Unchanged {
+    Pools *pools; /* or null */
+    double ns;
+} Unchanged;
+
+static void *simulate_unchanged(Analysis *analysis) {
+    const Baseline *baseline = baseline_of(analysis);
+    const Graph *graph = baseline->graph;
+    Unchanged *unchanged = g_new(Unchanged, 1);
+    *unchanged = (Unchanged){pools_new(baseline->pool_finder), baseline->simulated_ns};
+    if (unchanged->pools)
+        unchanged->ns = MAX(simulate(graph, baseline->demands, unchanged->pools, graph->cores, NULL), 1);
+    return unchanged;
+}
+
+static void free_unchanged(void *unchanged) {
+    g_clear_pointer(&((Unchanged *)unchanged)->pools, pools_free);
+    g_free(unchanged);
+}
+
 /* The ratio to the simulated baseline carries over what the simulation leaves out, such as other programs. */
 int64_t change_predict(Change *change) {
+    static const SharedResult kind = {simulate_unchanged, free_unchanged};
     const Baseline *baseline = change->baseline;
     settle(change);
-    double ratio = simulate(baseline->graph, change->demands, baseline->pools, change->cores, NULL) /
-                   baseline->pooled_ns;
+    const Unchanged *unchanged = analysis_result(change->analysis, &kind);
+    double ratio =
+        simulate(baseline->graph, change->demands, unchanged->pools, change->cores, NULL) / unchanged->ns;
     return (int64_t)MIN(ratio * (double)baseline->graph->trace->end_ns, (double)MAX_TICKS);
 }

@@ -229,8 +229,8 @@ double simulate(const Graph *graph, const Demand *demands, const Pools *pools, u
                              times,
                              runners,
                              waiters,
-                             .working = {dues},
-                             .timed = {dues + count}};
+                             .working = {dues, 0},
+                             .timed = {dues + count, 0}};
     for (uint32_t thread = 0; thread < count; thread++)
         runners[thread] = (Runner){.node = graph->first_node[thread], .stage = STAGE_AWAY};
     for (uint32_t thread = 0; thread < count; thread++)

@@ -22,8 +22,7 @@ typedef struct Baseline {
     const Graph *graph;
     Demand *demands;
     double simulated_ns;
-    Pools *pools;     /* or null */
-    double pooled_ns; /* simulated with their tasks shared afresh */
+    PoolFinder *pool_finder; /* that has seen every thread */
 } Baseline;
 
 typedef struct NodeTimes {

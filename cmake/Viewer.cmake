@@ -6,10 +6,6 @@ find_library(CIVETWEB_LIBRARY civetweb REQUIRED)
 set(bundle ${PROJECT_BINARY_DIR}/viewer)
 set(bundle_files ${bundle}/index.html ${bundle}/viewer.js ${bundle}/viewer.css)
 file(GLOB_RECURSE page_sources CONFIGURE_DEPENDS web/src/*)
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/web/src/main.ts)
-    file(WRITE ${bundle}/index.html "<link rel=\"stylesheet\" href=\"viewer.css\"><script src=\"viewer.js\"></script>")
-    file(TOUCH ${bundle}/viewer.js ${bundle}/viewer.css)
-else()
 add_custom_command(
     OUTPUT ${bundle_files}
     COMMAND ${ESBUILD} src/main.ts --bundle --minify --format=iife --target=es2022
@@ -19,7 +15,6 @@ add_custom_command(
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/web
     COMMENT "Bundling the viewer"
     VERBATIM)
-endif()
 
 # A compiler cache does not see what the assembler includes, so the embedding bypasses any.
 add_library(weft_assets OBJECT src/serve/embedded/assets.c)

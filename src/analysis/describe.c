@@ -200,7 +200,7 @@ static void put_span_edge(GString *out, const Step *step) {
     if (step_shape(step) == SHAPE_END) {
         text_put(out, " ends after ");
         text_put(out, duration_text(step->time - step_start(step)).text);
-    } else if (step->op == OP_JOB) {
+    } else if (step->op == OP_JOB && step_arg(step, 0) != 0) {
         g_string_append_printf(out, " begins, due in %s", duration_text((int64_t)step_arg(step, 0)).text);
     } else if (step_shape(step) == SHAPE_BEGIN) {
         text_put(out, " begins");

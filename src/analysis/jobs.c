@@ -16,6 +16,7 @@ struct Jobs {
     Analysis *analysis;
     const Task *task;
     Walker *walker;
+    guint threads_entered;
     const Step *step; /* that ended the last job, and may begin the next */
     ReleaseWatch watch;
     Account account;
@@ -41,19 +42,26 @@ bool has_exact_states(const Trace *trace, const TraceThread *thread) {
     return scheduler_access(trace) >= SCHEDULER_OWN && thread->tracks[LANE_SCHEDULER].events > 0;
 }
 
+static void enter_thread(Jobs *jobs, const TraceThread *thread) {
+    Trace *trace = jobs->analysis->trace;
+    g_clear_pointer(&jobs->walker, walker_free);
+    timeline_clear(&jobs->account.timeline);
+    jobs->walker =
+        walker_new(trace, thread, LANE_PROGRAM, 0, INT64_MAX,
+                   ACCOUNT_OPS | OPS_CALLS | jobs->task->span_ops | OP_BIT(OP_JOB) | OP_BIT(OP_GAP));
+    jobs->account = (Account){{.trace = trace, .thread = thread}, .exact = has_exact_states(trace, thread)};
+    jobs->threads_entered++;
+}
+
 Jobs *jobs_new(Analysis *analysis, const Task *task) {
-    Trace *trace = analysis->trace;
     Jobs *jobs = g_new(Jobs, 1);
-    *jobs = (Jobs){
-        analysis,
-        task,
-        walker_new(trace, task->thread, LANE_PROGRAM, 0, INT64_MAX,
-                   ACCOUNT_OPS | OPS_CALLS | task->span_ops | OP_BIT(OP_JOB) | OP_BIT(OP_GAP)),
-        .watch = release_watch(analysis),
-        .account = {{.trace = trace, .thread = task->thread}, .exact = has_exact_states(trace, task->thread)},
-        .last_finish_ns = -1,
-        .period_ns = task->steps_ns[0],
-        .gaps_end_ns = -1};
+    *jobs = (Jobs){analysis,
+                   task,
+                   .watch = release_watch(analysis),
+                   .last_finish_ns = -1,
+                   .period_ns = task->steps_ns[0],
+                   .gaps_end_ns = -1};
+    enter_thread(jobs, task->thread);
     return jobs;
 }
 
@@ -90,7 +98,8 @@ static void open_job(Jobs *jobs, int64_t start_ns, const Release *release, int64
         released_ns += MAX(free_ns - released_ns, 0) / release->period_ns * release->period_ns;
     }
     Job *job = &jobs->job;
-    *job = (Job){.released_ns = released_ns, .start_ns = start_ns, .knows_release = release != NULL};
+    *job = (Job){jobs->account.timeline.thread, .released_ns = released_ns, .start_ns = start_ns,
+                 .knows_release = release != NULL};
     job->stated = due_in_ns > 0;
     if (job->stated && __builtin_add_overflow(released_ns, due_in_ns, &job->deadline_ns))
         job->deadline_ns = INT64_MAX;
@@ -120,6 +129,17 @@ static void open_span(Jobs *jobs, const Step *step) {
         job->deadline_ns = INT64_MAX;
     else if (!job->stated && task->period_ns > 0)
         job->deadline_ns = job->released_ns + task->period_ns;
+    jobs->span_depth = step->depth;
+}
+
+/* Callbacks may overlap, so one that runs long costs the next nothing. */
+static void open_callback(Jobs *jobs, const Step *step) {
+    Release release;
+    if (!release_of_callback(&jobs->watch, step, &release))
+        return;
+    open_job(jobs, step->time, &(Release){.due_ns = release.due_ns}, jobs->task->deadline_ns);
+    if (!jobs->job.stated)
+        jobs->job.deadline_ns = jobs->job.released_ns + release.period_ns;
     jobs->span_depth = step->depth;
 }
 
@@ -153,7 +173,10 @@ static void look_for_start(Jobs *jobs, const Step *step) {
         jobs->has_release &= step->op != OP_JOB;
         return;
     }
-    if (task->kind == TASK_OF_INPUT) {
+    if (task->kind == TASK_OF_CALLBACKS) {
+        if (step->op == OP_JOB)
+            open_callback(jobs, step);
+    } else if (task->kind == TASK_OF_INPUT) {
         if (step_has_result(step) && input_key(step) == task->input && step_call(step).result >= 0)
             open_input(jobs, step);
     } else if (jobs->has_release && jobs->release.timer == task->timer &&
@@ -164,7 +187,7 @@ static void look_for_start(Jobs *jobs, const Step *step) {
 }
 
 static bool ends_job(const Jobs *jobs, const Step *step) {
-    if (jobs->task->kind == TASK_OF_SPANS)
+    if (jobs->task->kind == TASK_OF_SPANS || jobs->task->kind == TASK_OF_CALLBACKS)
         return step_shape(step) == SHAPE_END && step->depth == jobs->span_depth;
     if (step_shape(step) == SHAPE_END)
         return false;
@@ -208,7 +231,7 @@ static bool lacks_events(Jobs *jobs) {
         const TraceGap *gap = &g_array_index(gaps, TraceGap, jobs->next_gap);
         if (gap->start_ns > jobs->job.finish_ns)
             break;
-        if ((gap->thread == 0 || gap->thread == jobs->task->thread->id) &&
+        if ((gap->thread == 0 || gap->thread == jobs->job.thread->id) &&
             g_strcmp0(gap->reason, GAP_OF_KERNEL) != 0)
             jobs->gaps_end_ns = MAX(jobs->gaps_end_ns, gap->end_ns);
     }
@@ -242,7 +265,7 @@ static const Job *close_last_job(Jobs *jobs) {
         jobs->account.until_ns = jobs->overdue.divided_until_ns;
         return close_job(jobs, jobs->overdue.time_ns, false, true);
     }
-    const TraceThread *thread = jobs->task->thread;
+    const TraceThread *thread = jobs->job.thread;
     close_job(jobs, jobs->account.until_ns, false, false);
     jobs->job.ended_in_time =
         thread->end_ns <= jobs->job.deadline_ns &&
@@ -250,7 +273,7 @@ static const Job *close_last_job(Jobs *jobs) {
     return &jobs->job;
 }
 
-const Job *jobs_next(Jobs *jobs) {
+static const Job *next_of_thread(Jobs *jobs) {
     for (const Step *step; (step = g_steal_pointer(&jobs->step) ?: walker_next(jobs->walker));) {
         if (jobs->in_job && (step->op == OP_GAP || step->op == OP_EXEC))
             return close_job(jobs, step->time, false, false);
@@ -276,4 +299,12 @@ const Job *jobs_next(Jobs *jobs) {
         }
     }
     return jobs->in_job ? close_last_job(jobs) : NULL;
+}
+
+const Job *jobs_next(Jobs *jobs) {
+    const GPtrArray *threads = jobs->task->threads;
+    const Job *job;
+    while (!(job = next_of_thread(jobs)) && threads && jobs->threads_entered < threads->len)
+        enter_thread(jobs, threads->pdata[jobs->threads_entered]);
+    return job;
 }

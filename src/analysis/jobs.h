@@ -27,6 +27,7 @@ typedef struct JobWait {
 } JobWait;
 
 typedef struct Job {
+    const TraceThread *thread;
     int64_t released_ns;
     int64_t start_ns;
     int64_t finish_ns;
@@ -68,7 +69,8 @@ static inline int64_t job_allowed_ns(const Job *job) {
 }
 
 static inline bool job_is_selected(const Job *job, const Selection *selection) {
-    return job->released_ns <= selection->to_ns && job->finish_ns >= selection->from_ns;
+    return job->released_ns <= selection->to_ns && job->finish_ns >= selection->from_ns &&
+           selection_has_thread(selection, job->thread->id);
 }
 
 #endif

@@ -58,7 +58,8 @@ static gboolean next_job_row(Rows *base) {
         if (rows->next_task == all->len)
             return FALSE;
         rows->stats = &g_array_index(all, TaskStats, rows->next_task++);
-        if (idmap_get(&rows->threads, rows->stats->task->thread->id)) {
+        if (rows->stats->task->kind == TASK_OF_CALLBACKS ||
+            idmap_get(&rows->threads, rows->stats->task->thread->id)) {
             rows->jobs = jobs_new(rows->analysis, rows->stats->task);
             rows->explainer = explainer_new(rows->analysis, rows->stats);
         }
@@ -72,7 +73,7 @@ static Value job_value(Rows *base, int column) {
     const Job *job = rows->job;
     switch (column) {
     case COLUMN_THREAD:
-        return integer_value(task->thread->id);
+        return integer_value(job->thread->id);
     case COLUMN_NAME:
         return text_value(task->name);
     case COLUMN_RELEASED:
@@ -94,7 +95,7 @@ static Value job_value(Rows *base, int column) {
     case COLUMN_RESPONSE:
         return integer_if(job->finished, job->finish_ns - job->released_ns);
     case COLUMN_PREEMPTIONS:
-        return integer_if(has_exact_states(rows->analysis->trace, task->thread), (int64_t)job->preemptions);
+        return integer_if(has_exact_states(rows->analysis->trace, job->thread), (int64_t)job->preemptions);
     default:
         return integer_value((int64_t)job->skipped);
     }

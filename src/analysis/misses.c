@@ -56,8 +56,7 @@ static bool was_stolen_from(Explainer *explainer, const Job *job) {
         return false;
     int64_t period_ns = sample_period_ns(trace);
     int64_t sampled_ns = 0;
-    g_autoptr(Walker) samples =
-        samples_new(trace, explainer->stats->task->thread, job->start_ns, job->finish_ns);
+    g_autoptr(Walker) samples = samples_new(trace, job->thread, job->start_ns, job->finish_ns);
     for (Sample sample; samples_next(samples, &sample);)
         sampled_ns += period_ns;
     int64_t half_way_ns = job->parts_ns[PART_RUNNING] - extra_ns / 2;
@@ -68,7 +67,7 @@ static bool was_stolen_from(Explainer *explainer, const Job *job) {
 }
 
 static void find_rival(Explainer *explainer, Miss *miss, Stretch stretch, int64_t waited_ns) {
-    Rival rival = rivals_during(explainer->rivals, explainer->stats->task->thread, stretch, INT_MAX);
+    Rival rival = rivals_during(explainer->rivals, miss->job.thread, stretch, INT_MAX);
     if (rival.thread && rival.all_ns >= MIN(waited_ns, stretch.to_ns - stretch.from_ns) / 3) {
         miss->culprit = rival.thread->record.name;
         return;
@@ -98,9 +97,10 @@ static void explain_latency(Explainer *explainer, Miss *miss) {
     }
 }
 
-static const char *holder_name(const Explainer *explainer, JobWait wait) {
+static const char *holder_name(const Explainer *explainer, const Job *job) {
+    JobWait wait = job->longest_lock;
     const Graph *graph = graph_of(explainer->analysis);
-    const Node *node = graph_node_at(graph, explainer->stats->task->thread->index, wait.end_ns);
+    const Node *node = graph_node_at(graph, job->thread->index, wait.end_ns);
     const Node *release = node_is_lock(node) && node->object == wait.object ? graph_cause(graph, node) : NULL;
     return release ? graph_thread(graph, release->thread)->record.name : NULL;
 }
@@ -139,7 +139,7 @@ Miss explain_miss(Explainer *explainer, const Job *job) {
         find_rival(explainer, &miss, job->longest_ready, job->parts_ns[PART_READY]);
         break;
     case PART_LOCK:
-        miss.culprit = holder_name(explainer, job->longest_lock);
+        miss.culprit = holder_name(explainer, job);
         break;
     case PART_WAIT:
         break;
@@ -188,10 +188,10 @@ char *miss_cause_text(Trace *trace, const Miss *miss) {
 }
 
 /* The function of most samples in the job, or null. */
-static const char *busiest_function(Trace *trace, const TraceThread *thread, const Job *job) {
+static const char *busiest_function(Trace *trace, const Job *job) {
     g_auto(IdMap) counts = {0};
     const char *busiest = NULL;
-    g_autoptr(Walker) samples = samples_new(trace, thread, job->start_ns, job->finish_ns);
+    g_autoptr(Walker) samples = samples_new(trace, job->thread, job->start_ns, job->finish_ns);
     for (Sample sample; samples_next(samples, &sample);) {
         const char *function = sample_function(trace, sample.site);
         uint64_t count = ++*idmap_at(&counts, (uintptr_t)function);
@@ -210,7 +210,7 @@ char *miss_text(Trace *trace, const TaskStats *stats, const Miss *miss) {
                                stats->normal_ns[miss->part] ? duration_text(stats->normal_ns[miss->part]).text
                                                             : "none");
     const char *function = miss->part == PART_RUNNING && miss->blame == BLAME_PROGRAM
-                               ? busiest_function(trace, stats->task->thread, &miss->job)
+                               ? busiest_function(trace, &miss->job)
                                : NULL;
     if (function)
         g_string_append_printf(text, "; sampled most in %s", function);

@@ -106,7 +106,7 @@ static void report_misses(Analysis *analysis, Report *report) {
         const Task *task = summary->stats->task;
         for (const Miss *miss = summary->worst; miss < summary->worst + summary->worst_count; miss++) {
             g_autofree char *why = miss_text(analysis->trace, summary->stats, miss);
-            TABLE_ADD(table, text_value(task->name), integer_value(task->thread->id),
+            TABLE_ADD(table, text_value(task->name), integer_value(miss->job.thread->id),
                       integer_value(miss->job.released_ns), integer_value(miss_late_ns(miss)),
                       text_value(why));
         }

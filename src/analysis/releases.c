@@ -156,6 +156,12 @@ static bool repeating_release(ReleaseWatch *watch, const GArray *settings, int64
     return true;
 }
 
+bool release_of_callback(ReleaseWatch *watch, const Step *step, Release *release) {
+    *release = (Release){0};
+    const GArray *settings = idmap_get_pointer(&watch->timers->by_timer, step_arg(step, 1));
+    return step_shape(step) == SHAPE_BEGIN && repeating_release(watch, settings, step->time, 0, release);
+}
+
 static bool one_shot_release(ReleaseWatch *watch, int64_t time_ns, Release *release) {
     if (!watch->one_shot || watch->one_shot_due_ns > time_ns)
         return false;

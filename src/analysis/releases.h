@@ -44,6 +44,9 @@ OpSet release_watch_ops(const ReleaseWatch *watch);
 /* Returns true, and fills `release`, if the step is the return from a wait for a known time. */
 bool release_watch_step(ReleaseWatch *watch, const Step *step, Release *release);
 
+/* The same for the beginning of a timer's callback. These steps come from a thread after another. */
+bool release_of_callback(ReleaseWatch *watch, const Step *step, Release *release);
+
 /* Whether the step belongs to a call that may be such a wait. */
 bool release_watch_is_wait(const ReleaseWatch *watch, const Step *step);
 

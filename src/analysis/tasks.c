@@ -5,6 +5,7 @@
  */
 #include "analysis/tasks.h"
 
+#include "analysis/callback_tasks.h"
 #include "analysis/releases.h"
 #include "store/names.h"
 
@@ -60,6 +61,8 @@ static bool add_stated(Stated *stated, Trace *trace, const char *name, int64_t d
             stated->span_ops |= op & NAMED_OPS;
             found = true;
         }
+        found |= op == OP_BIT(OP_JOB) && is_callback_site(trace, site) &&
+                 strcmp(callback_name(trace, site), name) == 0;
     }
     for (guint i = 0; i < trace->threads->len && !found; i++) {
         const TraceThread *thread = trace->threads->pdata[i];
@@ -171,6 +174,8 @@ static void note_span(Survey *survey, const Step *step) {
     if (step->op != OP_JOB && deadline_ns == 0)
         return;
     survey->has_job_probes |= step->op == OP_JOB;
+    if (is_callback_site(survey->analysis->trace, step->site))
+        return;
     for (guint i = survey->first_task; i < survey->tasks->len; i++) {
         Task *task = &g_array_index(survey->tasks, Task, i);
         if (strcmp(task->name, name) == 0) {
@@ -273,6 +278,7 @@ static void survey_thread(Analysis *analysis, const TraceThread *thread, GArray 
 
 static void clear_task(void *task) {
     idmap_clear(&((Task *)task)->waits_by_site);
+    g_clear_pointer(&((Task *)task)->threads, g_ptr_array_unref);
 }
 
 static void *find_tasks(Analysis *analysis) {
@@ -280,6 +286,13 @@ static void *find_tasks(Analysis *analysis) {
     g_array_set_clear_func(tasks, clear_task);
     for (guint i = 0; i < analysis->selection.threads->len; i++)
         survey_thread(analysis, analysis->selection.threads->pdata[i], tasks);
+    guint first_callback = tasks->len;
+    add_callback_tasks(analysis, tasks);
+    for (guint i = first_callback; i < tasks->len; i++) {
+        Task *task = &g_array_index(tasks, Task, i);
+        Survey survey = {analysis, task->thread, .stated = stated_of(analysis)};
+        task->deadline_ns = stated_ns(&survey, task->name) ?: stated_ns(&survey, TIMER_CALLBACK_NAME) ?: stated_for_thread_ns(&survey);
+    }
     return tasks;
 }
 

@@ -1,4 +1,5 @@
-/* The real-time tasks of the selected threads. A task is a series of jobs on one thread; see jobs.h. */
+/* The real-time tasks of the selected threads. A task is a series of jobs on one thread, but for callbacks;
+ * see jobs.h. */
 #ifndef WEFT_ANALYSIS_TASKS_H
 #define WEFT_ANALYSIS_TASKS_H
 
@@ -10,10 +11,11 @@ enum {
 };
 
 typedef enum TaskKind {
-    TASK_OF_TARGETS, /* the thread waits for absolute times that lie a fixed step apart */
-    TASK_OF_TIMER,   /* it waits on a timer that repeats */
-    TASK_OF_SPANS,   /* each WEFT_JOB_BEGIN, region or function of the task's name is a job */
-    TASK_OF_INPUT    /* it has a stated deadline but no period: a job starts when its main wait returns */
+    TASK_OF_TARGETS,   /* the thread waits for absolute times that lie a fixed step apart */
+    TASK_OF_TIMER,     /* it waits on a timer that repeats */
+    TASK_OF_SPANS,     /* each WEFT_JOB_BEGIN, region or function of the task's name is a job */
+    TASK_OF_CALLBACKS, /* a repeating timer starts a thread for each job; `thread` is the first */
+    TASK_OF_INPUT      /* it has a stated deadline but no period: a job starts when its main wait returns */
 } TaskKind;
 
 typedef struct Task {
@@ -28,14 +30,15 @@ typedef struct Task {
     IdMap waits_by_site;            /* how often each site waited for a target */
     uint32_t timer;
     OpSet span_ops;
-    uint64_t input; /* an input_key */
+    uint64_t input;     /* an input_key */
+    GPtrArray *threads; /* of the callbacks, in order */
 } Task;
 
 /* Gives the deadline of every task, thread, program, region or function of this name. Returns false if the
  * trace has none. Call it before any other function here. */
 bool tasks_state_deadline(Analysis *analysis, const char *name, int64_t deadline_ns);
 
-/* Of Task, by thread. */
+/* Of Task, by thread; those of callbacks come last. */
 const GArray *tasks_of(Analysis *analysis);
 
 /* Whether a wait for a target at this site belongs to the task's loop, unlike one for its start. */

@@ -1,5 +1,6 @@
 /* Sleeps, timers and waits for signals. */
 #include "interpose/arguments.h"
+#include "interpose/callbacks.h"
 #include "interpose/descriptors.h"
 
 #include <sys/timerfd.h>
@@ -87,10 +88,14 @@ static int signal_of(const struct sigevent *notice) {
 }
 
 WRAP(CREATE, int, timer_create, clockid_t clock, struct sigevent *notice, timer_t *timer) {
-    int result = REAL(timer_create)(clock, notice, timer);
     uint32_t site = SITE(timer_create);
-    CALL_INSTANT(site, result == 0 ? define_timer(timer_key(*timer), clock, signal_of(notice), site) : 0, 0,
-                 errno_result(result));
+    struct sigevent watched = site && notice ? *notice : (struct sigevent){0};
+    Callback *callback = watched.sigev_notify == SIGEV_THREAD ? weft_watch_callback(&watched) : NULL;
+    int result = REAL(timer_create)(clock, callback ? &watched : notice, timer);
+    uint32_t id = site && result == 0 ? define_timer(timer_key(*timer), clock, signal_of(notice), site) : 0;
+    if (callback)
+        __atomic_store_n(&callback->timer, id, __ATOMIC_RELAXED);
+    CALL_INSTANT(site, id, 0, errno_result(result));
     return result;
 }
 

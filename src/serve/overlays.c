@@ -85,6 +85,7 @@ static void write_path(Reply *reply, Analysis *analysis, const Question *questio
 
 typedef struct Miss {
     const Task *task;
+    const TraceThread *thread;
     int64_t start_ns;
     int64_t deadline_ns;
     int64_t end_ns;
@@ -98,8 +99,9 @@ static void *find_misses(Analysis *analysis) {
         g_autoptr(Jobs) jobs = jobs_new(analysis, task);
         for (const Job *job; (job = jobs_next(jobs));) {
             if (job->missed)
-                g_array_append_vals(misses, &(Miss){task, job->released_ns, job->deadline_ns, job->finish_ns},
-                                    1);
+                g_array_append_vals(
+                    misses, &(Miss){task, job->thread, job->released_ns, job->deadline_ns, job->finish_ns},
+                    1);
         }
     }
     return misses;
@@ -114,11 +116,11 @@ static void write_misses(Reply *reply, Analysis *analysis, const Question *quest
         const Miss *miss = &g_array_index(misses, Miss, i);
         if (miss->start_ns > question->to || miss->end_ns < question->from ||
             (last && last->task == miss->task && miss->end_ns - last->end_ns < question_pixel_ns(question)) ||
-            !selection_has_thread(&question->selection, miss->task->thread->id))
+            !selection_has_thread(&question->selection, miss->thread->id))
             continue;
         last = miss;
         reply_object(reply, NULL);
-        reply_integer(reply, "thread", miss->task->thread->id);
+        reply_integer(reply, "thread", miss->thread->id);
         reply_integer(reply, "start", miss->start_ns);
         reply_integer(reply, "deadline", miss->deadline_ns);
         reply_integer(reply, "end", miss->end_ns);

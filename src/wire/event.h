@@ -62,7 +62,7 @@ WIRE_INLINE uint32_t wire_site(uint32_t code) {
     X(REAL_COUNTER, 0)  /* the bits of a double */ \
     X(SEND, 0)          /* id, bytes; the site's name is the channel */ \
     X(RECEIVE, 0)       /* id, bytes */ \
-    X(JOB, 0)           /* a span; deadline_ns */ \
+    X(JOB, 0)           /* a span; deadline_ns, and the timer if it is a callback */ \
     X(PHASE, 0)         /* kind, operations, quanta */ \
     X(ACCESS, 0)        /* object, is_write */ \
     X(GAP, 0)           /* how many events were lost just before this one */ \
@@ -114,6 +114,9 @@ typedef enum WireOp {
 #undef X
     OP_COUNT
 } WireOp;
+
+/* The name of a JOB that is one call of a timer's SIGEV_THREAD function. Its place is that function. */
+#define TIMER_CALLBACK_NAME "timer callback"
 
 /* A set of ops, as a bit each. */
 typedef uint64_t OpSet;

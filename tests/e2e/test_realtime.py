@@ -96,6 +96,18 @@ def test_work_in_a_timers_handler_is_execution(at_each_level, periodic):
     assert list(findings(trace)) == [("deadline-miss", "loop")]
 
 
+@despite_noise
+def test_a_timers_callbacks_on_new_threads_are_one_task(at_each_level, build):
+    trace = at_each_level(build("timer_callback.c"))
+    [task] = trace.section("realtime")["tasks"]
+    assert (task["name"], task["period"], task["jobs"], task["misses"]) == ("on_tick", 30 * MS, 12, 1)
+    place, job = first_miss(trace)
+    assert (place, job["cause"]) == (SPOILT, "ran long")
+    assert trace.rows(f"SELECT * FROM jobs WHERE thread = {job['thread']}") == [job]
+    assert list(findings(trace)) == [("deadline-miss", "on_tick")]
+    assert not findings(trace, "--deadline", "on_tick=10s")
+
+
 @pytest.mark.parametrize("wait", ["sleep", "timerfd"])
 @despite_noise
 def test_a_miss_in_the_last_cycle_is_found(record, periodic, wait):

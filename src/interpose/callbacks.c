@@ -1,0 +1,31 @@
+#include "interpose/callbacks.h"
+
+#include "interpose/wrap.h"
+
+enum {
+    MOST_CALLBACKS = 1024
+};
+
+/* None is used twice, since a call may still be on its way after its timer was deleted. */
+static Callback callbacks[MOST_CALLBACKS];
+static uint64_t callbacks_used;
+
+static void run_callback(union sigval own) {
+    static const Wrapped described = {.name = TIMER_CALLBACK_NAME, .op = OP_JOB};
+    const Callback *callback = own.sival_ptr;
+    /* A site lies one byte before the address that it is given. */
+    uint32_t site = call_site(&described, (const void *)((uintptr_t)callback->function + 1), NULL);
+    CALL_BEGIN(site, 0, __atomic_load_n(&callback->timer, __ATOMIC_RELAXED));
+    callback->function(callback->value);
+    CALL_END(site, 0);
+}
+
+Callback *weft_watch_callback(struct sigevent *notice) {
+    uint64_t index = __atomic_fetch_add(&callbacks_used, 1, __ATOMIC_RELAXED);
+    if (index >= MOST_CALLBACKS)
+        return NULL;
+    callbacks[index] = (Callback){notice->sigev_notify_function, notice->sigev_value, 0};
+    notice->sigev_notify_function = run_callback;
+    notice->sigev_value.sival_ptr = &callbacks[index];
+    return &callbacks[index];
+}

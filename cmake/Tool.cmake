@@ -44,6 +44,6 @@ target_compile_definitions(weft_run PRIVATE WEFT_PRELOAD_FROM_BIN="${preload_fro
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(weft_cli ${cli_sources})
 target_compile_definitions(weft_cli PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(weft_cli PRIVATE "-Wl,--whole-archive,$<TARGET_FILE:weft_analysis>,--no-whole-archive" weft_run weft_query weft_render PkgConfig::EDIT)
+target_link_libraries(weft_cli PRIVATE weft_run weft_query weft_render PkgConfig::EDIT)
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)
 add_dependencies(weft_cli weft_preload)

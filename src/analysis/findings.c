@@ -51,13 +51,9 @@ static gboolean is_explained_by_another(Analysis *analysis, const GArray *findin
 static void *compute(Analysis *analysis) {
     GArray *findings = g_array_new(FALSE, FALSE, sizeof(Finding));
     g_array_set_clear_func(findings, clear_finding);
-#define X(name) name##_findings,
-    void (*const finders[])(Analysis *, GArray *) = {FINDERS(X)};
+#define X(name) name##_findings(analysis, findings);
+    FINDERS(X)
 #undef X
-    for (size_t i = 0; i < G_N_ELEMENTS(finders); i++) {
-        if (finders[i])
-            finders[i](analysis, findings);
-    }
     for (guint i = findings->len; i-- > 0;) {
         if (is_explained_by_another(analysis, findings, &g_array_index(findings, Finding, i)))
             g_array_remove_index(findings, i);

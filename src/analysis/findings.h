@@ -24,7 +24,7 @@ typedef struct Finding {
     X(realtime) \
     /* end of the list */
 
-#define X(name) void name##_findings(Analysis *analysis, GArray *findings) __attribute__((weak));
+#define X(name) void name##_findings(Analysis *analysis, GArray *findings);
 FINDERS(X)
 #undef X
 

@@ -20,8 +20,19 @@
     X(io, "reading and writing, by file") \
     /* end of the list */
 
-#define X(name, purpose) void name##_section(Analysis *analysis, Report *report) __attribute__((weak));
+#define X(name, purpose) void name##_section(Analysis *analysis, Report *report);
 SECTIONS(X)
 #undef X
+
+typedef struct Section {
+    const char *name;
+    void (*fill)(Analysis *analysis, Report *report);
+} Section;
+
+/* The list ends with a null name. */
+extern const Section report_sections[];
+
+/* Null if there is none. */
+const Section *section_named(const char *name);
 
 #endif

@@ -64,7 +64,7 @@ typedef struct Source {
     X(trust) \
     /* end of the list */
 
-#define X(name) extern const Source name##_source __attribute__((weak));
+#define X(name) extern const Source name##_source;
 SOURCES(X)
 #undef X
 

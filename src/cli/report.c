@@ -10,17 +10,6 @@
 #include "render/terminal.h"
 #include "serve/page.h"
 
-typedef struct Section {
-    const char *name;
-    void (*fill)(Analysis *analysis, Report *report);
-} Section;
-
-static const Section sections[] = {
-#define X(name, purpose) {#name, name##_section},
-    SECTIONS(X)
-#undef X
-};
-
 /* How much of a section the default report shows. One that is not listed shows its sentences, if it has rows.
  */
 static const struct {
@@ -53,14 +42,6 @@ static const GOptionEntry options[] = {
     DEADLINE_OPTION,
     G_OPTION_ENTRY_NULL,
 };
-
-static gboolean is_section(const char *name) {
-    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
-        if (strcmp(name, sections[i].name) == 0)
-            return TRUE;
-    }
-    return FALSE;
-}
 
 static gboolean read_rows(size_t *rows, GError **error) {
     guint64 number = g_strcmp0(rows_text, "all") == 0 ? G_MAXINT : 0;
@@ -111,7 +92,7 @@ static int run(Analysis *analysis, char **args, GError **error) {
     if (html_path || keeps_private)
         return write_page(analysis, args, error);
     for (char **name = args; *name; name++) {
-        if (!is_section(*name))
+        if (!section_named(*name))
             return fail_usage(error, "'%s' is not a section; choose from:" SECTIONS(SECTION_NAME), *name);
     }
     size_t rows;
@@ -122,8 +103,8 @@ static int run(Analysis *analysis, char **args, GError **error) {
         yajl_gen_map_open(json);
     const char *separator = "";
     gboolean is_brief = !*args && rows == 0 && !json;
-    for (const Section *section = sections; section < sections + G_N_ELEMENTS(sections); section++) {
-        if (!section->fill || (*args && !g_strv_contains((const char *const *)args, section->name)))
+    for (const Section *section = report_sections; section->name; section++) {
+        if (*args && !g_strv_contains((const char *const *)args, section->name))
             continue;
         g_autoptr(Report) report = work_out(analysis, section, rows, is_brief);
         if (json) {

@@ -1,16 +1,9 @@
 #include "query/schema.h"
 
 const Source *const *schema_sources(void) {
-    static const Source *const planned[] = {
 #define X(name) &name##_source,
-        SOURCES(X)
+    static const Source *const sources[] = {SOURCES(X) NULL};
 #undef X
-    };
-    static const Source *sources[G_N_ELEMENTS(planned) + 1];
-    for (size_t i = 0, count = 0; i < G_N_ELEMENTS(planned); i++) {
-        if (planned[i])
-            sources[count++] = planned[i];
-    }
     return sources;
 }
 

@@ -15,40 +15,27 @@ enum {
     INTERRUPT_PERIOD_US = 50000
 };
 
-static const struct {
-    const char *name;
-    void (*fill)(Analysis *analysis, Report *report);
-} sections[] = {
-#define X(name, purpose) {#name, name##_section},
-    SECTIONS(X)
-#undef X
-};
-
-static Report *work_out(Analysis *analysis, size_t section) {
-    Report *report = report_new(sections[section].name);
-    sections[section].fill(analysis, report);
+static Report *work_out(Analysis *analysis, const Section *section) {
+    Report *report = report_new(section->name);
+    section->fill(analysis, report);
     return report;
 }
 
 GPtrArray *all_reports(Analysis *analysis) {
     GPtrArray *reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_free);
-    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
-        if (sections[i].fill)
-            g_ptr_array_add(reports, work_out(analysis, i));
-    }
+    for (const Section *section = report_sections; section->name; section++)
+        g_ptr_array_add(reports, work_out(analysis, section));
     return reports;
 }
 
 gboolean answer_section(Desk *desk, const Question *question, Reply *reply, GError **error) {
     const char *name = question_text(question, "name");
-    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
-        if (sections[i].fill && strcmp(name, sections[i].name) == 0) {
-            g_autoptr(Report) report = work_out(desk_analysis(desk, &question->selection), i);
-            reply_report(reply, report, (size_t)question->rows);
-            return TRUE;
-        }
-    }
-    return fail(error, "there is no section '%.40s'", name);
+    const Section *section = section_named(name);
+    if (!section)
+        return fail(error, "there is no section '%.40s'", name);
+    g_autoptr(Report) report = work_out(desk_analysis(desk, &question->selection), section);
+    reply_report(reply, report, (size_t)question->rows);
+    return TRUE;
 }
 
 static void write_thread(Reply *reply, const TraceThread *thread) {
@@ -67,10 +54,8 @@ static void write_thread(Reply *reply, const TraceThread *thread) {
 
 static void write_contents(Reply *reply) {
     reply_list(reply, "sections");
-    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
-        if (sections[i].fill)
-            reply_text(reply, NULL, sections[i].name);
-    }
+    for (const Section *section = report_sections; section->name; section++)
+        reply_text(reply, NULL, section->name);
     reply_end_list(reply);
     reply_list(reply, "tables");
     for (const Source *const *source = schema_sources(); *source; source++) {

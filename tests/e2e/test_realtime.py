@@ -81,7 +81,8 @@ def test_a_periodic_task_is_recognised_with_its_overrun(record, periodic, wait):
 @despite_noise
 def test_a_punctual_task_raises_nothing(record, periodic):
     trace = record(periodic, "sleep", "none", 0)
-    assert trace.tuples("SELECT count(*), count(finish), count(missed), sum(missed) FROM jobs") == [(12, 11, 12, 0)]
+    sql = "SELECT count(*), count(finish), count(missed), sum(missed) FROM jobs"
+    assert trace.tuples(sql) == [(12, 11, 12, 0)]
     releases = [time for (time,) in trace.tuples("SELECT released FROM jobs")]
     steps = [later - earlier for earlier, later in zip(releases, releases[1:])]
     assert statistics.median(steps) == pytest.approx(30 * MS, abs=5000)

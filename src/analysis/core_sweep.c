@@ -69,6 +69,11 @@ static Claim claim_of(const Cursor *cursor) {
     return cursor->is_worker && !never_woken ? CLAIM_ASLEEP : CLAIM_NONE;
 }
 
+/* Work that is nearly all spent blocked is a wait that no call shows. */
+static bool is_active(const Node *node) {
+    return node->cpu_share + node->ready_share >= LEAST_WORKER_SHARE;
+}
+
 static int64_t fixed(float share) {
     return (int64_t)(share * ONE);
 }
@@ -79,11 +84,11 @@ static void count(Sweep *sweep, const Cursor *cursor, int sign) {
     if (cursor->phase == WORKING) {
         int64_t cpu = fixed(node->cpu_share);
         int64_t ready = fixed(node->ready_share);
-        sweep->working += sign;
+        sweep->working += sign * is_active(node);
         sweep->on_cpu += sign * cpu;
         sweep->work_on_cpu += sign * cpu;
         sweep->claims[CLAIM_READY] += sign * ready;
-        sweep->claims[CLAIM_UNSEEN] += sign * MAX(ONE - cpu - ready, 0);
+        sweep->claims[CLAIM_UNSEEN] += cursor->is_worker ? sign * MAX(ONE - cpu - ready, 0) : 0;
     } else if (cursor->phase == WAITING) {
         sweep->on_cpu += sign * fixed(node->wait_cpu_share);
         sweep->claims[claim_of(cursor)] += sign * (ONE - fixed(node->wait_cpu_share));
@@ -123,7 +128,7 @@ static void advance(Sweep *sweep, int64_t to_ns) {
 
 static void end_work(Sweep *sweep, Cursor *cursor, uint32_t index) {
     const Node *node = cursor->node;
-    sweep->result.spare_costs[index] = (float)(sweep->spare - cursor->mark);
+    sweep->result.spare_costs[index] = is_active(node) ? (float)(sweep->spare - cursor->mark) : 0;
     double own_ns = (double)selection_overlap_ns(sweep->window, node_work_start_ns(node), node->arrive_ns) *
                     node->cpu_share;
     cursor->own_cpu_ns += own_ns;
@@ -201,7 +206,7 @@ static bool *find_stint_ends(const Graph *graph) {
 static bool is_worker(const Graph *graph, uint32_t thread) {
     int64_t wanting_ns = 0;
     for (const Node *node = graph_first(graph, thread); node <= graph_last(graph, thread); node++) {
-        wanting_ns += (int64_t)((double)node_work_ns(node) * (1 - node->ready_share));
+        wanting_ns += (int64_t)((double)node_work_ns(node) * node->cpu_share);
         if (node_is_lock(node) || node->kind == NODE_IO || node->kind == NODE_BARRIER)
             wanting_ns += node_wait_ns(node);
     }

@@ -90,7 +90,7 @@ static void count_own_time(Accounts *accounts, const Node *node) {
         }
         thread->own_ns[USE_CPU] += work_ns * node->ready_share;
         thread->own_ns[USE_UNSEEN] += MAX(work_ns - cpu_ns - work_ns * node->ready_share, 0);
-        thread->busy_ns += work_ns * (1 - node->ready_share);
+        thread->busy_ns += cpu_ns;
     }
     double wait_ns = (double)selection_overlap_ns(&accounts->window, node->arrive_ns, node->leave_ns);
     if (wait_ns == 0)
@@ -141,13 +141,15 @@ static void count_stint(Accounts *accounts, uint32_t first, uint32_t last) {
     double waited_ns = 0;
     double spare_ns = 0;
     for (uint32_t i = first; i <= last; i++) {
+        double cpu = nodes[i].cpu_share;
         double ready = nodes[i].ready_share;
-        busy_ns += work_within(accounts, &nodes[i]) * (1 - ready);
+        double charged_ns = accounts->charges->on_work[i] + accounts->sweep->spare_costs[i];
+        busy_ns += work_within(accounts, &nodes[i]) * cpu;
         ready_ns += work_within(accounts, &nodes[i]) * ready;
-        waited_ns += accounts->charges->on_work[i] * (1 - ready);
-        spare_ns += accounts->sweep->spare_costs[i] * (1 - ready);
-        accounts->lost_ns[USE_CPU] +=
-            (accounts->charges->on_work[i] + accounts->sweep->spare_costs[i]) * ready;
+        waited_ns += accounts->charges->on_work[i] * cpu;
+        spare_ns += accounts->sweep->spare_costs[i] * cpu;
+        accounts->lost_ns[USE_CPU] += charged_ns * ready;
+        accounts->lost_ns[USE_UNSEEN] += charged_ns * MAX(1 - cpu - ready, 0);
     }
     double lost_ns = waited_ns + spare_ns;
     if (lost_ns <= 0)
@@ -171,7 +173,7 @@ static void count_stint(Accounts *accounts, uint32_t first, uint32_t last) {
     float *costs = use == USE_SERIAL ? cores->serial_costs : cores->uneven_costs;
     for (uint32_t i = first; i <= last; i++)
         costs[i] = (float)((accounts->charges->on_work[i] + accounts->sweep->spare_costs[i]) *
-                           (1 - nodes[i].ready_share) * own_ns / lost_ns);
+                           nodes[i].cpu_share * own_ns / lost_ns);
 }
 
 /* A stage of a pipeline keeps ending the waits of threads with other jobs, and seldom waits itself. Threads

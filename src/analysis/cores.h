@@ -28,7 +28,7 @@ typedef enum CoreUse {
 typedef struct ThreadUse {
     double own_ns[USE_COUNT];    /* its own life within the window, by what it did or waited for */
     double caused_ns[USE_COUNT]; /* core time lost to its work: as serial code, imbalance or a slow stage */
-    double busy_ns;              /* at work, less the time that it waited for a CPU */
+    double busy_ns;              /* at work and on a CPU */
     uint32_t late_stints;        /* in which others were done long before it */
     bool is_stage;               /* it keeps handing things over to threads that wait for them */
 } ThreadUse;

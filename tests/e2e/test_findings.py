@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from conftest import despite_noise
 
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 pytestmark = pytest.mark.skipif(len(CPUS) < 2, reason="the corpus needs two cores")
@@ -75,6 +76,18 @@ def test_a_healthy_twin_raises_no_finding(corpus, program, mode):
 @pytest.mark.parametrize("variant", ["planted", "healthy"])
 def test_an_idle_pool_is_no_problem_whether_another_thread_works_or_sleeps(corpus, variant):
     assert corpus("phases", "idle", variant).rows(FINDINGS) == []
+
+
+def test_time_blocked_outside_any_traced_call_is_not_work(corpus):
+    assert corpus("phases", "hidden").rows(FINDINGS) == []
+
+
+@pytest.mark.parametrize("level", ["coarse", "off"])
+@pytest.mark.parametrize("program, mode, kind, subject", [CORPUS[0], CORPUS[7], CORPUS[14], CORPUS[17]])
+@despite_noise
+def test_causes_are_found_without_the_schedulers_events(corpus, level, program, mode, kind, subject):
+    found = corpus(program, mode, options=["--scheduler", level]).rows(FINDINGS)
+    assert [(row["kind"], row["subject"]) for row in found[:1]] == [(kind, subject)]
 
 
 def test_cores_that_wait_for_a_sleeper_are_idle(corpus):

@@ -1,6 +1,7 @@
 /* Work in phases, with serial code or an uneven split. The twins spread the same work evenly. */
 #include "harness.h"
 
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -169,11 +170,30 @@ static void idle_pool(void) {
     run_team(5, idle_member);
 }
 
+/* The second thread sleeps in a call that no wrapper sees, long after the first is done. */
+static void hidden_member(int index) {
+    work(STEP_US);
+    if (index == 1)
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 2000L * SHARE_US}, NULL);
+}
+
+static void hidden_sleep(void) {
+    run_team(2, hidden_member);
+}
+
 int main(int argc, char **argv) {
-    static const Mode modes[] = {
-        {"start", serial_start},           {"end", serial_end},         {"reduce", serial_between_barriers},
-        {"dispatcher", serial_dispatcher}, {"pool", uneven_pool},       {"join", uneven_join},
-        {"crowd", uneven_crowd},           {"barrier", uneven_barrier}, {"moving", moving_straggler},
-        {"children", uneven_children},     {"idle", idle_pool},         {NULL, NULL}};
+    static const Mode modes[] = {{"start", serial_start},
+                                 {"end", serial_end},
+                                 {"reduce", serial_between_barriers},
+                                 {"dispatcher", serial_dispatcher},
+                                 {"pool", uneven_pool},
+                                 {"join", uneven_join},
+                                 {"crowd", uneven_crowd},
+                                 {"barrier", uneven_barrier},
+                                 {"moving", moving_straggler},
+                                 {"children", uneven_children},
+                                 {"idle", idle_pool},
+                                 {"hidden", hidden_sleep},
+                                 {NULL, NULL}};
     return run_mode(argc, argv, modes);
 }

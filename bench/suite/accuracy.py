@@ -130,7 +130,7 @@ def correct(bench: Comparison, what: str, command: Sequence[Word], limit: float)
         record(harness, command, "--calibrate")
         calibrated += query(harness, sql)
     true_ns = median(untraced)
-    measured_ns, low_ns, _, high_ns = map(median, zip(*plain))
+    measured_ns, low_ns, _, high_ns = (median(row[column] for row in plain) for column in range(4))
     what = f"{what}: {ms(true_ns)} untraced, {ms(measured_ns)} traced"
     bench.add(
         what,

@@ -1,5 +1,5 @@
-/* Hooks for -finstrument-functions that do the least that exact counts need: find the function's counter among
- * the thread's own, and add to it. */
+/* Hooks for -finstrument-functions that do the least that exact counts need: find the function's counter
+ * among the thread's own, and add to it. */
 #include <stdint.h>
 
 enum {

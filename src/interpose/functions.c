@@ -50,8 +50,9 @@ static __attribute__((noinline)) void function_event_slowly(const void *function
 /* Without filters an exit needs no site to be counted, and nor does an entry in a stretch. */
 WIRE_INLINE bool is_counted_at_once(const void *function, WireShape shape) {
     struct weft_counting *counting = weft_thread.unfiltered_counting;
-    return counting && (shape == SHAPE_END ? weft_count_end_(counting)
-                                           : weft_count_begin_(counting, (void *)((uintptr_t)function | COUNTED_FUNCTION)));
+    return counting && (shape == SHAPE_END
+                            ? weft_count_end_(counting)
+                            : weft_count_begin_(counting, (void *)((uintptr_t)function | COUNTED_FUNCTION)));
 }
 
 /* Every other way out is a tail call, so that the hot paths need no stack frame. */
@@ -59,7 +60,8 @@ WIRE_INLINE void function_event(const void *function, WireShape shape) {
     if (is_counted_at_once(function, shape))
         return;
     RecorderProcess *process = weft_state.process;
-    const WireSlot *slot = weft_thread.gate == process->epoch ? table_peek(&process->sites, (uintptr_t)function) : NULL;
+    const WireSlot *slot =
+        weft_thread.gate == process->epoch ? table_peek(&process->sites, (uintptr_t)function) : NULL;
     uint32_t site = slot ? slot_id(slot) : 0;
     if (site == FILTERED_OUT)
         return;
@@ -67,7 +69,8 @@ WIRE_INLINE void function_event(const void *function, WireShape shape) {
         weft_thread.unfiltered_counting->depth++;
         return;
     }
-    if (WIRE_UNLIKELY(!site || weft_thread.tallies || weft_state.pool->function_depth || !weft_try_emit(wire_code(site, shape, 0), NULL)))
+    if (WIRE_UNLIKELY(!site || weft_thread.tallies || weft_state.pool->function_depth ||
+                      !weft_try_emit(wire_code(site, shape, 0), NULL)))
         function_event_slowly(function, shape);
 }
 

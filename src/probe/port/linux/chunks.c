@@ -7,8 +7,8 @@
 
 enum {
     BUSY_FILL_MS = 20, /* a thread that fills a chunk this fast moves to large ones */
-    TRIES_A_MS = 20, /* for a chunk, while events are being lost */
- NAP_MS = 20,
+    TRIES_A_MS = 20,   /* for a chunk, while events are being lost */
+    NAP_MS = 20,
     PATIENCE_NAPS = 50, /* without a heartbeat, after which the collector counts as gone */
     FAULT_AROUND_BYTES = 64 * 1024
 };
@@ -127,7 +127,8 @@ static bool is_hopeless(const Writer *writer) {
     if (writer->chunk || writer->lost.events == 0)
         return false;
     uint64_t now_ticks = weft_port_ticks();
-    if (!any_chunk_is_free() || now_ticks - weft_thread.last_try_ticks < weft_state.pool->ticks_per_ms / TRIES_A_MS)
+    if (!any_chunk_is_free() ||
+        now_ticks - weft_thread.last_try_ticks < weft_state.pool->ticks_per_ms / TRIES_A_MS)
         return true;
     weft_thread.last_try_ticks = now_ticks;
     return false;

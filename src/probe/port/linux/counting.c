@@ -97,8 +97,8 @@ void weft_consider_counting(uint64_t ticks) {
         return;
     weft_adopt_counting(&weft_counting);
     if (!pool->filter_functions && !pool->function_depth)
- thread->unfiltered_counting = counting_state();
- if (pool->keep_tallies && !thread->tallies)
+        thread->unfiltered_counting = counting_state();
+    if (pool->keep_tallies && !thread->tallies)
         open_tallies();
     if (!pool->calibrate || thread->in_stretch || ticks > DENSE_FILL_MS * pool->ticks_per_ms)
         return;

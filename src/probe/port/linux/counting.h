@@ -75,7 +75,7 @@ WIRE_INLINE bool weft_tally(uint32_t site, WireShape shape) {
     if (shape == SHAPE_END)
         return weft_count_end_(counting_state()) || weft_tally_nested(site, shape);
     if (!tally_if_count_only(site))
- return shape == SHAPE_BEGIN && weft_tally_nested(site, shape);
+        return shape == SHAPE_BEGIN && weft_tally_nested(site, shape);
     counting_state()->depth += shape == SHAPE_BEGIN;
     return true;
 }

@@ -4,6 +4,7 @@
 #include "analysis/critical_path.h"
 #include "analysis/file_stats.h"
 #include "analysis/findings.h"
+#include "analysis/holder_work.h"
 #include "analysis/lock_stats.h"
 #include "analysis/places.h"
 #include "analysis/prediction.h"
@@ -103,6 +104,9 @@ static void report_lock(Search *search, const LockStats *stats, const LockGroup 
     g_string_append_printf(evidence, "; %u thread%s %s%s behind it, for %s in all.", waiters, plural(waiters),
                            longest->kind == NODE_SPINLOCK ? "spin" : "queue", waiters == 1 ? "s" : "",
                            duration_text(group->use.wait_ns).text);
+    const char *function = holder_main_function(search->analysis, group);
+    if (function)
+        g_string_append_printf(evidence, " Its holders mostly run %s.", function);
     /* Holds that are shorter than a wake-up cost by changing hands, and shortening them gains little. */
     bool is_brief = group->use.hold_ns < group->use.acquisitions * 1000;
     Finding finding = {

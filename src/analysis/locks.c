@@ -1,4 +1,5 @@
 /* The table `locks` and the report's section on them. */
+#include "analysis/holder_work.h"
 #include "analysis/lock_stats.h"
 #include "analysis/sections.h"
 #include "analysis/sources.h"
@@ -111,6 +112,9 @@ void locks_section(Analysis *analysis, Report *report) {
                  group_table(analysis, stats), ROWS_IN_TEXT);
     report_table(report, "holding_sites",
                  "Held longest, by where they were taken:", site_table(analysis->trace, stats, FALSE),
+                 ROWS_IN_TEXT);
+    report_table(report, "holder_work",
+                 "What the holders of contended locks ran, from samples:", holder_work_table(analysis),
                  ROWS_IN_TEXT);
     report_table(report, "waiting_sites", "Waited for longest:", site_table(analysis->trace, stats, TRUE),
                  ROWS_IN_TEXT);

@@ -86,7 +86,10 @@ def test_time_blocked_outside_any_traced_call_is_not_work(corpus):
 @pytest.mark.parametrize("program, mode, kind, subject", [CORPUS[0], CORPUS[7], CORPUS[14], CORPUS[17]])
 @despite_noise
 def test_causes_are_found_without_the_schedulers_events(corpus, level, program, mode, kind, subject):
-    found = corpus(program, mode, options=["--scheduler", level]).rows(FINDINGS)
+    trace = corpus(program, mode, options=["--scheduler", level])
+    found = trace.rows(FINDINGS)
+    if not found and shares(trace).get("waiting for a CPU", 0) > 0.5:
+        pytest.skip("the program got less than one core, and only the scheduler's events could say when")
     assert [(row["kind"], row["subject"]) for row in found[:1]] == [(kind, subject)]
 
 

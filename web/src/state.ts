@@ -115,15 +115,16 @@ export function selection(): Selection {
 }
 
 /** Takes the timeline to a stretch, with some room on either side. */
-export function showInTimeline([from, to]: Range, thread?: number | null, caption = ""): void {
+export function showInTimeline([from, to]: Range, thread?: number | null, also: Partial<State> = {}): void {
     const margin = Math.max((to - from) / 4, 500);
     const zoom: Range = [Math.max(0, from - margin), to + margin];
     navigate({
         view: "timeline",
         rows: "threads",
         zoom,
-        caption,
+        caption: "",
         focus: thread ? [thread, Math.floor((from + to) / 2)] : null,
+        ...also,
     });
 }
 

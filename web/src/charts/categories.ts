@@ -65,7 +65,7 @@ export function matrix(cells: Cell[], unit: Unit, corner: string): HTMLElement {
     const cell = (row: string, column: string): HTMLElement => {
         const value = values.get(key(row, column));
         if (!value) return h("td");
-        const background = `color-mix(in srgb, ${BLUE} ${15 + 70 * Math.sqrt(Math.max(value / most, 0))}%, transparent)`;
+        const background = `color-mix(in srgb, ${BLUE} ${12 + 53 * Math.sqrt(Math.max(value / most, 0))}%, transparent)`;
         return tipped(
             styled(h("td", "", isRoomy && valueText(value, unit)), { background }),
             `${row} → ${column}\n${valueText(value, unit)}`,

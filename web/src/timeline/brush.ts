@@ -4,7 +4,9 @@ import { INK_ON_FILL, type Theme } from "../theme";
 
 const FONT_PX = 11;
 const LABEL_MARGIN = 4;
-const LEAST_LABEL_WIDTH = 22;
+const LEAST_LABEL_WIDTH = 16;
+/** Less of a name than this says nothing. */
+const LEAST_CUT_LABEL_WIDTH = 50;
 
 export class Brush {
     readonly context: CanvasRenderingContext2D;
@@ -62,6 +64,7 @@ export class Brush {
         const room = left + width - start - LABEL_MARGIN;
         if (room < LEAST_LABEL_WIDTH) return;
         const needed = this.context.measureText(text).width;
+        if (needed > room && room < LEAST_CUT_LABEL_WIDTH) return;
         this.context.fillStyle = colour;
         this.context.fillText(
             needed <= room ? text : `${text.slice(0, Math.max((text.length * room) / needed - 2, 1))}…`,

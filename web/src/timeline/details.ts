@@ -24,9 +24,6 @@ function pointParts(trace: Trace, thread: number, { spans, events, state: status
                 status.cpu !== null && ` on core ${status.cpu}`,
                 cause && `, by ${cause}`,
             ),
-        ...events.map(({ time, text }) =>
-            h("p", "", h("code", "", text), h("span", "hint", ` at ${timeText(time)}`)),
-        ),
         ...[...spans].reverse().map((span, i) =>
             h(
                 "p",
@@ -37,24 +34,34 @@ function pointParts(trace: Trace, thread: number, { spans, events, state: status
                 span.site && h("span", "hint", span.site),
             ),
         ),
+        events.length > 0 && h("h3", "", "Around this moment"),
+        ...events.map(({ time, text }) =>
+            h("p", "", h("code", "", text), h("span", "hint", ` at ${timeText(time)}`)),
+        ),
         spans.length + events.length === 0 && hint("No recorded span covers this moment."),
     ];
 }
 
 function waitStep(trace: Trace, wait: Wait): HTMLElement {
     const { thread, start, end, releasedBy, releasedAt } = wait;
-    const goToCause = (): void => {
-        const at = releasedAt ?? end;
-        showInTimeline([Math.min(start, at), end], releasedBy);
-        if (releasedBy) update({ focus: [releasedBy, at] });
-    };
+    const goToCause = (cause: number, at: number): void =>
+        showInTimeline([Math.min(start, at), end], cause, { focus: [cause, at] });
     return h(
         "li",
         "",
         button(trace.threadName(thread), () => showInTimeline([start, end], thread), "link"),
         ` waited ${durationText(end - start)} for ${wait.object ?? wait.kind}`,
-        ...(releasedBy ? [", ended by ", button(trace.threadName(releasedBy), goToCause, "link cause")] : []),
-        wait.site && h("span", "hint", ` ${wait.site}`),
+        ...(releasedBy
+            ? [
+                  ", ended by ",
+                  button(
+                      trace.threadName(releasedBy),
+                      () => goToCause(releasedBy, releasedAt ?? end),
+                      "link cause",
+                  ),
+              ]
+            : []),
+        wait.site && h("span", "hint", ` · ${wait.site}`),
     );
 }
 

@@ -9,7 +9,7 @@ import { LEVELS_TOP, type Placed, ROW_PADDING, STATE_HEIGHT } from "./layout";
 
 export const LAYERS = { arrows: "Arrows", path: "Critical path", priorities: "Priorities" };
 /** More arrows than this fade, so that they do not hide the spans. */
-const ARROWS_AT_FULL_STRENGTH = 25;
+const ARROWS_AT_FULL_STRENGTH = 30;
 const ARROWHEAD = 6;
 
 export type Decorations = Overlays & Pick<Timeline, "gaps">;
@@ -44,18 +44,31 @@ function paintMisses(brush: Brush, misses: Overlays["misses"], rows: Rows): void
     }
 }
 
+/** Leaves out what only repeats the priority before it, counting the ordinary one as the first. */
+function changesOf(priorities: Overlays["priorities"]): Overlays["priorities"] {
+    const current = new Map<number, string>();
+    return priorities.filter(({ thread, text }) => {
+        const before = current.get(thread) ?? "normal";
+        current.set(thread, text);
+        return text !== before;
+    });
+}
+
+/** A priority that was already in force stands at the left edge. */
 function paintPriorities(brush: Brush, priorities: Overlays["priorities"], rows: Rows): void {
-    const freeFrom = new Map<number, number>();
-    for (const { thread, time, text, inherited } of priorities) {
+    const nextX = new Map<number, number>();
+    for (const { thread, time, text, inherited } of changesOf(priorities).reverse()) {
         const row = rows.get(thread);
-        const x = brush.x(time);
-        if (!row || x < (freeFrom.get(thread) ?? 0)) continue;
+        if (!row) continue;
+        const x = Math.max(brush.x(time), 0);
         const label = inherited ? `↑ ${text}` : text;
         const width = brush.context.measureText(label).width + 9;
-        brush.box(x, row.top, width, LEVELS_TOP, brush.theme.raised, 0.92);
-        brush.box(x, row.top, 1, LEVELS_TOP, brush.theme.text);
-        brush.label(label, x, row.top + LEVELS_TOP / 2, width + 20, brush.theme.text);
-        freeFrom.set(thread, x + width);
+        if (x + width <= (nextX.get(thread) ?? Infinity)) {
+            brush.box(x, row.top, width, LEVELS_TOP, brush.theme.raised, 0.92);
+            brush.label(label, x, row.top + LEVELS_TOP / 2, width + 20, brush.theme.text);
+        }
+        if (x > 0) brush.box(x, row.top, 1, LEVELS_TOP, brush.theme.text);
+        nextX.set(thread, x);
     }
 }
 
@@ -97,7 +110,7 @@ export function paintDecorations(brush: Brush, decorations: Decorations, rows: R
     if (isShown("path")) paintPath(brush, decorations.path, rows);
     if (isShown("priorities")) paintPriorities(brush, decorations.priorities, rows);
     if (!isShown("arrows")) return;
-    const alpha = clamp(Math.sqrt(ARROWS_AT_FULL_STRENGTH / decorations.arrows.length), 0.15, 0.9);
+    const alpha = clamp(ARROWS_AT_FULL_STRENGTH / decorations.arrows.length, 0.12, 0.9);
     for (const arrow of decorations.arrows) paintArrow(brush, arrow, rows, alpha);
 }
 

@@ -86,17 +86,20 @@ function paintBackdrop(brush: Brush, row: ThreadRow, top: number): void {
             running >= ready ? GREEN : ORANGE,
             0.2 * (running + ready),
         );
-        const textStart = Math.max(start, brush.range[0]);
-        while ((outermost[next]?.[1] ?? Infinity) <= textStart) next++;
-        const room = brush.x(Math.min(end, outermost[next]?.[0] ?? end)) - left;
-        if (Math.max(running, ready) === 1)
-            brush.label(
-                running ? "running" : "waiting for a core",
-                left,
-                top + LEVEL_HEIGHT / 2,
-                room,
-                brush.theme.muted,
-            );
+        if (Math.max(running, ready) < 1) continue;
+        let from = Math.max(start, brush.range[0]);
+        for (let bar = outermost[next]; bar && bar[0] <= from && from < end; bar = outermost[next]) {
+            from = Math.max(from, bar[1]);
+            if (bar[1] < end) next++;
+        }
+        const room = brush.x(Math.min(end, outermost[next]?.[0] ?? end)) - brush.x(from);
+        brush.label(
+            running ? "running" : "waiting for a core",
+            brush.x(from),
+            top + LEVEL_HEIGHT / 2,
+            room,
+            brush.theme.muted,
+        );
     }
 }
 

@@ -96,7 +96,7 @@ function findingCard(trace: Trace, finding: Fields, index: number): HTMLElement 
         showInTimeline(
             to > from ? [from, to] : trace.selectedRange(),
             blamedThread(trace, text("subject"), text("evidence")),
-            text("evidence"),
+            { caption: text("evidence") },
         );
     return h(
         "article",

@@ -6,14 +6,24 @@ import { card, type Child, h, hint } from "../dom";
 import { counted, durationText } from "../format";
 import { query, type Trace, type View } from "../trace";
 import { loading } from "../widgets/loading";
-import { askSection, sectionCards, tableOf } from "../widgets/section";
+import { askSection, forPage, sectionCards, tableOf } from "../widgets/section";
 import { records, tableView } from "../widgets/table";
 
 export function profileTable(trace: Trace, section: Section): HTMLElement {
     const table = tableOf(section, "flat");
     return table?.rows.length
-        ? tableView(trace, table)
+        ? tableView(trace, forPage(table))
         : hint("No regions, functions or calls were recorded here.");
+}
+
+/** Puts the full table of names in the place of the text report's short ones. */
+function withAllNames(section: Section): Section {
+    const items = section.items.map((item) => {
+        if (item.kind !== "table") return item;
+        if (item.key === "flat") return { ...item, title: "By name", shown: item.rows.length };
+        return item.key === null ? { ...item, shown: 0 } : item;
+    });
+    return { ...section, items };
 }
 
 /** The server lists a caller before what it calls. */
@@ -77,8 +87,7 @@ export const profileView: View = (trace, signal) =>
                         ),
                         flameGraph(frames),
                     ),
-                frames.length > 0 && card("By name", profileTable(trace, section)),
-                ...sectionCards(trace, section, "As the report has it"),
+                ...sectionCards(trace, withAllNames(section), "Where the time went"),
             ];
         }),
     );

@@ -28,6 +28,23 @@ export function sentences(section: Section): HTMLElement[] {
     );
 }
 
+/**
+ * The report's tables are laid out for a terminal, with names last and pictures made of characters. This puts the
+ * names first, and leaves out those pictures and empty columns.
+ */
+export function forPage(table: Table): Table {
+    const kept = [...table.columns.entries()].filter(
+        ([i, { name }]) => name !== "over_time" && table.rows.some((row) => row[i] !== null),
+    );
+    if (kept[0]?.[1].unit !== "text" && kept[0]?.[1].unit !== "id" && kept.at(-1)?.[1].unit === "text")
+        kept.unshift(...kept.splice(-1));
+    return {
+        ...table,
+        columns: kept.map(([, column]) => column),
+        rows: table.rows.map((row) => kept.map(([i]) => row[i] ?? null)),
+    };
+}
+
 /** Sentences stay with the table that follows them. Tables meant only for scripts are left out. */
 export function sectionCards(trace: Trace, section: Section, title: string): HTMLElement[] {
     const cards: HTMLElement[] = [];
@@ -39,8 +56,13 @@ export function sectionCards(trace: Trace, section: Section, title: string): HTM
     for (const item of section.items) {
         if (item.kind === "line" && item.text.trim()) parts.push(h("p", "", item.text));
         if (item.kind !== "table" || item.shown === 0 || item.rows.length === 0) continue;
-        if (item.title) parts.push(h(cards.length === 0 || parts.length > 0 ? "h3" : "h2", "", item.title));
-        parts.push(tableView(trace, item));
+        const table = forPage(item);
+        if (table.columns.length < Math.min(item.columns.length, 2)) continue;
+        if (item.title)
+            parts.push(
+                h(cards.length === 0 || parts.length > 0 ? "h3" : "h2", "", item.title.replace(/:$/, "")),
+            );
+        parts.push(tableView(trace, table));
         close();
     }
     close();

@@ -1,0 +1,219 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, before, describe, test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { changed, recordAndServe, scratch, settled, start, stop, visit, weft } from "./harness.js";
+
+const MARKUP = "</script><img src=x onerror=alert(1)>";
+const WAITER = "<img src=x>";
+const CROWD = 10000;
+
+const rows = (sql) => JSON.parse(weft("query", "small.weft", sql, "--format", "json"));
+const press = (page, name) => page.getByRole("button", { name, exact: true }).first().click();
+const shows = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
+
+async function drag(page, [fromX, fromY], [toX, toY]) {
+    await page.mouse.move(fromX, fromY);
+    await page.mouse.down();
+    await page.mouse.move(toX, toY, { steps: 2 });
+    await page.mouse.up();
+}
+
+/** Opens each tab, and returns their names. */
+async function tour(page) {
+    await page.locator(".hero").waitFor();
+    const tabs = await page.locator("nav button").allTextContents();
+    for (const tab of tabs) {
+        await press(page, tab);
+        await settled(page);
+        assert.deepEqual(await page.locator(".failure").allTextContents(), [], tab);
+        assert.equal(await page.locator("img").count(), 0, tab);
+        await page.locator("main .card, main .label").first().waitFor();
+    }
+    return tabs;
+}
+
+describe("the viewer", () => {
+    let url;
+    before(async () => {
+        await start();
+        url = await recordAndServe("small.weft");
+    });
+    after(stop);
+
+    test("every view opens, and names that look like markup stay text", () =>
+        visit(url, async (page) => {
+            assert.equal((await tour(page)).length, 11);
+            await press(page, "Profile");
+            await shows(page, ".flame button", MARKUP);
+            await press(page, "Log");
+            await shows(page, ".log-line", `cycle 3 ${MARKUP}`);
+            await press(page, "Communication");
+            await shows(page, ".matrix tbody th", WAITER);
+        }));
+
+    test("a finding leads to its evidence, and Back returns", () =>
+        visit(url, async (page) => {
+            await shows(page, "h1", "did useful work");
+            await page
+                .locator(".finding", { hasText: "Deadline miss" })
+                .getByText("Show it in the timeline")
+                .click();
+            const [from, to] = await changed(page, "zoom");
+            const late = rows("SELECT deadline FROM jobs WHERE missed");
+            assert.ok(late.some(({ deadline }) => from < deadline && deadline < to));
+            await shows(page, ".caption", "missed its deadline");
+            await page.goBack();
+            await page.locator(".hero").waitFor();
+        }));
+
+    test("the wheel, keys and dragging move the timeline, and a reload keeps its place", () =>
+        visit(`${url}#view=timeline&zoom=100000000,300000000`, async (page) => {
+            await shows(page, ".label", "holder");
+            await page.mouse.move(700, 500);
+            await page.mouse.wheel(0, -300);
+            const zoomed = await changed(page, "zoom", [1e8, 3e8]);
+            assert.ok(zoomed[0] > 1e8 && zoomed[1] < 3e8);
+            await page.keyboard.press("d");
+            const right = await changed(page, "zoom", zoomed);
+            assert.ok(right[0] > zoomed[0]);
+            await drag(page, [600, 500], [800, 500]);
+            assert.ok((await changed(page, "zoom", right))[0] < right[0]);
+            const request = page.waitForRequest(/api\/timeline.*from=[1-9]/);
+            await page.reload();
+            assert.ok(Number(new URL((await request).url()).searchParams.get("to")) < 3e8);
+        }));
+
+    test("a click on a wait names who ended it, and leads there", () => {
+        const [wait] = rows("SELECT * FROM waits WHERE object = 'ledger_lock'");
+        return visit(`${url}#view=timeline&zoom=${wait.start},${wait.start + wait.dur}`, async (page) => {
+            await page.waitForLoadState("networkidle");
+            const row = await page.locator(".label", { hasText: WAITER }).boundingBox();
+            await page.mouse.click(700, row.y + 20);
+            await shows(page, ".chain li", "for ledger_lock, ended by holder");
+            const focus = await changed(page, "focus");
+            await page.locator(".cause").first().click();
+            assert.deepEqual(await changed(page, "focus", focus), [wait.released_by, wait.released_at]);
+        });
+    });
+
+    test("search steps through the matches in both directions", () =>
+        visit(`${url}#view=timeline`, async (page) => {
+            const search = page.getByLabel("Search spans and notes");
+            await search.fill("cycle ");
+            for (const [key, note] of [
+                ["Enter", "cycle 0"],
+                ["Enter", "cycle 1"],
+                ["Shift+Enter", "cycle 0"],
+            ]) {
+                const [{ time }] = rows(`SELECT time FROM notes WHERE text LIKE '${note}%'`);
+                await search.press(key);
+                await page.waitForURL(new RegExp(`focus=\\d+,${time}`));
+            }
+            await search.fill("no such thing");
+            await search.press("Enter");
+            await shows(page, ".status", "No match");
+        }));
+
+    test("a selected range and thread get statistics, and narrow the other views", () =>
+        visit(`${url}#view=timeline`, async (page) => {
+            await shows(page, ".label", "holder");
+            const ruler = await page.locator(".ruler").boundingBox();
+            await drag(page, [ruler.x + 200, ruler.y + 10], [ruler.x + 400, ruler.y + 10]);
+            await shows(page, ".details td", "pthread_mutex_lock");
+            await press(page, WAITER);
+            await press(page, "Profile");
+            await shows(page, ".flame button", MARKUP);
+            assert.equal(await page.locator(".flame button", { hasText: /=1\+1|tick/ }).count(), 0);
+            await page.keyboard.press("Escape");
+            await shows(page, ".flame button", "tick");
+        }));
+
+    test("late cycles are drawn, with the worst beside a typical one", () =>
+        visit(`${url}#view=realtime`, async (page) => {
+            const [{ late }] = rows("SELECT sum(missed) AS late FROM jobs WHERE name = 'tick'");
+            await shows(page, "select", `tick: 10 cycles, ${late} late`);
+            await page.locator(".excerpt canvas").nth(1).waitFor();
+            const cycles = page.locator(".plot[aria-label='response time by release'] rect");
+            await cycles.first().waitFor();
+            assert.equal(await cycles.count(), 10);
+        }));
+
+    test("SQL results are sorted, plotted and saved, with formulas as text", () =>
+        visit(`${url}#view=sql`, async (page) => {
+            await page
+                .getByLabel("SQL")
+                .fill(`SELECT '=1+1' AS a, -1 AS x, 5 AS y UNION ALL SELECT 'b,"c"', 2, 7`);
+            await press(page, "Run");
+            await press(page, "y");
+            assert.equal(await page.locator(".data td").first().textContent(), 'b,"c"');
+            const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Save CSV")]);
+            assert.equal(
+                readFileSync(await download.path(), "utf8"),
+                `a,x,y\r\n"b,""c""",2,7\r\n'=1+1,-1,5\r\n`,
+            );
+            const marks = {
+                Bars: ".bars i",
+                Lines: "polyline",
+                Scatter: "circle",
+                Histogram: "rect",
+                Matrix: "td[style]",
+            };
+            for (const [form, selector] of Object.entries(marks)) {
+                await press(page, form);
+                await page.locator(`.result ${selector}`).first().waitFor({ state: "attached" });
+                assert.equal(await page.locator(`.result ${selector}`).count(), 2, form);
+            }
+            await page.getByLabel("SQL").fill("SELECT * FROM nowhere");
+            await press(page, "Run");
+            await shows(page, ".failure", "nowhere");
+        }));
+
+    test("a slow analysis shows its progress, and does not hold up the timeline", () =>
+        visit(`${url}#view=sql`, async (page) => {
+            const json = { pending: true, doing: "Matching waits", progress: 0.4 };
+            await page.route(/api\/(section|overlays)/, (route) => route.fulfill({ status: 202, json }));
+            await press(page, "Timeline");
+            await shows(page, ".status", "Matching waits 40%");
+            await shows(page, ".label", "holder");
+            await press(page, "Locks");
+            await shows(page, ".pending", "Matching waits");
+            await page.unrouteAll();
+            await shows(page, "td", "ledger_lock");
+        }));
+
+    test("the theme outlasts a reload, and help and corrected time open", () =>
+        visit(`${url}#clock=corrected`, async (page) => {
+            await shows(page, "h1", "did useful work");
+            await page.keyboard.press("t");
+            await page.reload();
+            assert.equal(await page.locator("html").getAttribute("data-theme"), "dark");
+            await page.keyboard.press("?");
+            await shows(page, "dialog", "zoom in and out");
+        }));
+
+    test("of ten thousand threads only those in sight are drawn, and a pinned one stays", async () =>
+        visit(`${await recordAndServe("crowd.weft", String(CROWD))}#view=timeline`, async (page) => {
+            const asked = [];
+            page.on("request", (request) =>
+                asked.push(new URL(request.url()).searchParams.get("threads") ?? ""),
+            );
+            await page.getByLabel(/^Pin /).first().click();
+            const [pinned] = await changed(page, "pinned");
+            const request = page.waitForRequest(new RegExp(`api/timeline.*${CROWD + 1}%2C${pinned}$`));
+            await page.mouse.wheel(0, 1e6);
+            await request;
+            assert.ok((await page.locator(".label").count()) < 40);
+            assert.ok(asked.every((threads) => threads.split(",").length < 40));
+        }));
+
+    test("the page of --html works with no server", () => {
+        weft("report", "small.weft", "--html", "report.html");
+        return visit(pathToFileURL(join(scratch, "report.html")).href, async (page) => {
+            assert.ok(!(await tour(page)).includes("SQL"));
+            await press(page, "Profile");
+            await shows(page, ".flame button", MARKUP);
+        });
+    });
+});

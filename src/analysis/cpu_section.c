@@ -153,7 +153,9 @@ static void report_preemptors(const Trace *trace, const CpuUse *cores, Report *r
                   integer_value(tally->count), integer_value(tally->ns));
     }
     table_sort_descending(table, 4);
-    report_table(report, "preemptors", "Who took a running thread's CPU", table, ROWS / 2);
+    report_table(report, "preemptors",
+                 "Who took a running thread's CPU (waited: until it ran again, whoever ran meanwhile)", table,
+                 ROWS / 2);
 }
 
 static void report_migrations(const CpuUse *cores, Report *report) {

@@ -12,6 +12,8 @@ struct States {
     Walker *walker;
     const Step *step; /* that starts the next interval */
     StateInterval interval;
+    StateInterval
+        rest; /* of a coarse interval whose start has been given; it is not coarse if there is none */
     const StateInterval *unfinished; /* what states_sum has not used up */
 
     bool ignores_sleeps;
@@ -95,9 +97,19 @@ static RunState waiting_state(States *states, const StateInterval *interval) {
     return states->sleep_start_ns <= middle_ns ? STATE_SLEEPING : STATE_BLOCKED;
 }
 
+static int64_t coarse_waiting_ns(const StateInterval *interval) {
+    return interval->end_ns - interval->start_ns - interval->running_ns - interval->ready_ns;
+}
+
+static RunState main_coarse_state(const StateInterval *interval) {
+    return coarse_waiting_ns(interval) > MAX(interval->running_ns, interval->ready_ns) ? STATE_BLOCKED
+           : interval->running_ns >= interval->ready_ns                                ? STATE_RUNNING
+                                                                                       : STATE_READY;
+}
+
 /* Between two polls, as much of the waiting was sleep as the sleeps there can account for. */
 static void find_coarse_sleep(States *states, StateInterval *interval) {
-    int64_t waiting_ns = interval->end_ns - interval->start_ns - interval->running_ns - interval->ready_ns;
+    int64_t waiting_ns = coarse_waiting_ns(interval);
     int64_t sleeping_ns = 0;
     for (seek_sleep(states, interval->start_ns); states->sleep_start_ns < interval->end_ns;
          next_sleep(states)) {
@@ -110,6 +122,22 @@ static void find_coarse_sleep(States *states, StateInterval *interval) {
     interval->coarse_sleeping_ns = sleeping_ns;
     if (interval->state == STATE_BLOCKED && sleeping_ns > waiting_ns / 2)
         interval->state = STATE_SLEEPING;
+}
+
+/* Polls can be far apart, and whatever a thread did between two came after a sleep that it was in at the
+ * first. */
+static void split_off_first_sleep(States *states, StateInterval *interval) {
+    seek_sleep(states, interval->start_ns);
+    int64_t woken_ns =
+        MIN(states->sleep_end_ns, interval->end_ns - interval->running_ns - interval->ready_ns);
+    if (states->sleep_start_ns > interval->start_ns || woken_ns <= interval->start_ns ||
+        woken_ns == interval->end_ns)
+        return;
+    states->rest = *interval;
+    states->rest.start_ns = woken_ns;
+    states->rest.state = main_coarse_state(&states->rest);
+    *interval = (StateInterval){interval->start_ns, woken_ns,      STATE_BLOCKED, interval->cpu, NO_CPU,
+                                .by_cpu = NO_CPU,   .coarse = true};
 }
 
 static int cpu_of(uint64_t word) {
@@ -131,10 +159,7 @@ static void read_usage(StateInterval *interval, const Step *step, int64_t earlie
     interval->cpu = cpu_of(step_arg(step, 3));
     interval->migrated_from = cpu_of(step_arg(step, 4) - 1);
     interval->switches = (uint32_t)step_arg(step, 5);
-    int64_t waiting_ns = (int64_t)dur_ns - interval->running_ns - interval->ready_ns;
-    interval->state = waiting_ns > MAX(interval->running_ns, interval->ready_ns) ? STATE_BLOCKED
-                      : interval->running_ns >= interval->ready_ns               ? STATE_RUNNING
-                                                                                 : STATE_READY;
+    interval->state = main_coarse_state(interval);
 }
 
 /* Returns false for an event that starts no known state. */
@@ -172,11 +197,15 @@ static bool read_interval(States *states) {
     *interval =
         (StateInterval){.start_ns = step->time, .cpu = NO_CPU, .migrated_from = NO_CPU, .by_cpu = NO_CPU};
     if (step->op == OP_USAGE) {
-        read_usage(interval, step, earliest_ns);
+        read_usage(interval, step, MAX(earliest_ns, states->thread->start_ns));
         states->step = walker_next(states->walker);
         return true;
     }
     bool known = read_switch(interval, step);
+    /* The kernel's records begin at the command's exec, and its life and CPU clock a little before. */
+    if (states->thread->index == 0 && earliest_ns == 0 && step->site == SITE_RUNS &&
+        step->time == states->thread->tracks[LANE_SCHEDULER].first_ns)
+        interval->start_ns = states->thread->start_ns;
     step = states->step = walker_next(states->walker);
     interval->end_ns = MAX(step ? step->time : states->thread->end_ns, interval->start_ns);
     if (interval->state == STATE_RUNNING)
@@ -190,8 +219,14 @@ static bool read_interval(States *states) {
 
 const StateInterval *states_next(States *states) {
     StateInterval *interval = &states->interval;
-    while (states->step) {
-        bool known = read_interval(states);
+    while (states->step || states->rest.coarse) {
+        bool is_rest = states->rest.coarse;
+        if (is_rest)
+            *interval = states->rest;
+        states->rest.coarse = false;
+        bool known = is_rest || read_interval(states);
+        if (interval->coarse && !is_rest && !states->ignores_sleeps && interval->end_ns > states->from_ns)
+            split_off_first_sleep(states, interval);
         if (interval->start_ns > states->to_ns)
             break;
         if (!known || (interval->end_ns <= states->from_ns && interval->start_ns < states->from_ns))
@@ -203,6 +238,7 @@ const StateInterval *states_next(States *states) {
         return interval;
     }
     states->step = NULL;
+    states->rest.coarse = false;
     return NULL;
 }
 

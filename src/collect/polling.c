@@ -60,6 +60,7 @@ static void record_usage(Tasks *tasks, Task *task, int64_t time_ns, Usage total)
         int64_t known_ns =
             task->described.id ? tasks_ns_of_ticks(tasks, task->described.start_ticks) : time_ns;
         task->since_ns = MAX(MIN(known_ns, time_ns - total.running_ns - total.ready_ns), 1);
+        task->started_ns = MIN(task->started_ns ?: task->since_ns, task->since_ns);
     }
     int64_t dur_ns = MAX(time_ns - task->since_ns, 0);
     int64_t running_ns = CLAMP(total.running_ns - task->running_ns, 0, dur_ns);
@@ -92,6 +93,8 @@ static void record_end(Tasks *tasks, Task *task) {
         total.running_ns = described->cpu_ns;
         end_ns = MAX(tasks_ns_of_ticks(tasks, described->end_ticks), task->since_ns);
         record_usage(tasks, task, end_ns, total);
+    } else if (end_ns > task->since_ns) {
+        record_usage(tasks, task, end_ns, usage_so_far(task));
     }
     task_die(task, end_ns ?: tasks->now->ns);
 }

@@ -69,6 +69,24 @@ def test_sleeping_is_told_from_blocking(record_at, program, level):
     assert time_in(trace, "scheduling", "blocked") > 25 * MS
 
 
+@despite_noise
+def test_running_time_is_not_placed_in_a_sleep_when_polls_are_far_apart(record_at, build):
+    trace = record_at("coarse", build("unpolled.c"))
+    start = trace.value("select start from states where state = 'running' order by dur desc limit 1")
+    assert start > 290 * MS
+
+
+@every_level
+@pytest.mark.parametrize("linking", ["-static", "-pie"])
+@despite_noise
+def test_states_add_up_to_each_threads_life(record_at, build, level, linking):
+    trace = record_at(level, build("scheduling.c", linking), "spin", 4)
+    rows = trace.tuples("select dur, (select total(dur) from states where thread = t.id) from threads t")
+    assert len(rows) == 5
+    for life, states in rows:
+        assert states == pytest.approx(life, abs=MS / 20)
+
+
 @needs_two_cpus
 @exact_levels
 @despite_noise

@@ -7,6 +7,7 @@ import subprocess
 import time
 import urllib.request
 from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 from statistics import quantiles
 from typing import Any
@@ -49,6 +50,16 @@ def moves(base: str, trace: Any, count: int) -> Iterator[str]:
         yield timeline_url(base, middle - length / 2, middle + length / 2, shown)
 
 
+def moves_beside_analyses(base: str, trace: Any) -> list[float]:
+    """Has every section worked out, and times moves for as long as one is pending."""
+    urls = cycle(moves(base, trace, 400))
+    times = []
+    for section in trace["sections"]:
+        while fetch(f"{base}api/section?name={section}")[0].get("pending"):
+            times.append(fetch(next(urls))[1])
+    return times
+
+
 def peak_bytes(pid: int) -> int:
     [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(kilobytes) * 1024
@@ -67,6 +78,7 @@ def explore(bench: Comparison, path: Path, events: int, what: str) -> None:
             if trace["events"] < events:
                 raise Failure(f"the trace holds {trace['events']:,} of {events:,} events")
             times = [fetch(url)[1] for url in moves(base, trace, bench.harness.choose(400, 100))]
+            beside = moves_beside_analyses(base, trace)
             peak = peak_bytes(server.pid)
         finally:
             server.terminate()
@@ -75,6 +87,10 @@ def explore(bench: Comparison, path: Path, events: int, what: str) -> None:
     bench.add(f"pan or zoom, 95th percentile, {what}", Weft.name, f"{number(usual)} ms",
               at_most(usual, 50, "ms"))
     bench.add(f"pan or zoom, slowest, {what}", Weft.name, f"{number(max(times))} ms")
+    if len(beside) > 1:
+        busy = quantiles(beside, n=20, method="inclusive")[-1]
+        bench.add(f"pan or zoom beside the analyses, 95th percentile, {what}", Weft.name,
+                  f"{number(busy)} ms", at_most(busy, 50, "ms"))
     bench.add_memory(f"peak memory, {what}", Weft.name, peak, 256)
 
 
@@ -93,4 +109,4 @@ def viewer(bench: Comparison) -> None:
         finally:
             remove(path)
     bench.remark(f"The timeline is {WIDTH:,} pixels wide and shows up to {ROWS_ON_SCREEN} threads. The trace "
-                 "is in the page cache, and no report section has been asked for.")
+                 "is in the page cache, and the peak memory includes every section of the report.")

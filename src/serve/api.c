@@ -1,8 +1,11 @@
 #include "serve/api.h"
 
 #include "analysis/correction.h"
+#include "model/error.h"
 #include "serve/answers.h"
 
+#include <fcntl.h>
+#include <glib/gstdio.h>
 #include <math.h>
 
 /* Each place has desks of its own, so that no kind of work waits for a slower kind. */
@@ -43,6 +46,7 @@ typedef struct Clocked {
 } Clocked;
 
 struct Api {
+    int file; /* the trace's, whose name a new recording may take */
     Clocked *measured;
     Clocked *corrected; /* null until it is first asked for; atomic */
     Queue *queues[QUEUE_COUNT];
@@ -74,6 +78,7 @@ Api *api_new(Trace *trace, Preparation *prepare, GError **error) {
     if (!prepare(trial, error))
         return NULL;
     Api *api = g_new0(Api, 1);
+    api->file = open(trace->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     api->measured = clocked_new(trace, NULL, prepare);
     for (int place = 0; place < QUEUE_COUNT; place++)
         api->queues[place] = queue_new();
@@ -88,6 +93,8 @@ void api_free(Api *api) {
         clocked_free(api->corrected);
     clocked_free(api->measured);
     g_mutex_clear(&api->at_once);
+    if (api->file >= 0)
+        g_close(api->file, NULL);
     g_free(api);
 }
 
@@ -126,12 +133,28 @@ static Response ask(Api *api, Place place, const char *key, Work work, const cha
     return (Response){HTTP_PENDING, reply_finish(reply)};
 }
 
+/* A correction is worked out on one copy and applied to another, so the two must hold the same events. */
+static Trace *open_copy(const Api *api, GError **error) {
+    const Trace *original = api->measured->trace;
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", api->file);
+    g_autoptr(Trace) copy = trace_open(path, NULL);
+    if (!copy || copy->file_size != original->file_size) {
+        g_set_error(error, WEFT_ERROR, ERROR_FAILED,
+                    "%s has changed since it was opened; start weft view again to see corrected time",
+                    original->path);
+        return NULL;
+    }
+    g_free(copy->path);
+    copy->path = g_strdup(original->path);
+    return g_steal_pointer(&copy);
+}
+
 static Response make_corrected(void *context) {
     Api *api = context;
     g_autoptr(GError) error = NULL;
     if (!api->corrected) {
         const Desk *measured = api->measured->desks[PLACE_ANALYSES];
-        g_autoptr(Trace) trace = trace_open(measured->trace->path, &error);
+        g_autoptr(Trace) trace = open_copy(api, &error);
         if (!trace || !trace_correct(trace, measured->whole, &error))
             return failure_response(HTTP_BAD_REQUEST, error->message);
         g_atomic_pointer_set(&api->corrected,

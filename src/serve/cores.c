@@ -26,9 +26,9 @@ static void add_to_pixel(Core *core, const Question *question, Bar part) {
 
 static void add_thread(Core *cores, Trace *trace, const Question *question, const TraceThread *thread) {
     g_autoptr(States) states = states_new(trace, thread, question->selection.from_ns, question->to);
-    // TMP states_ignore_sleeps(states);
+    states_ignore_sleeps(states);
     for (const StateInterval *interval; (interval = states_next(states));) {
-        if (interval->running_ns <= 0 || interval->cpu == NO_CPU || interval->cpu >= MOST_ROWS_DRAWN)
+        if (interval->running_ns <= 0 || interval->cpu == NO_CPU)
             continue;
         Core *core = &cores[interval->cpu];
         /* A pixel's length is rounded down, so a window may hold up to twice its width of them. */
@@ -68,11 +68,11 @@ static void write_bars(Reply *reply, Core *core, const Question *question) {
 }
 
 gboolean answer_cores(Desk *desk, const Question *question, Reply *reply, G_GNUC_UNUSED GError **error) {
-    Core cores[MOST_ROWS_DRAWN] = {0};
+    g_autofree Core *cores = g_new0(Core, MOST_CPUS);
     for (guint i = 0; i < question->selection.threads->len; i++)
         add_thread(cores, desk->trace, question, question->selection.threads->pdata[i]);
     reply_list(reply, "rows");
-    for (int cpu = 0; cpu < MOST_ROWS_DRAWN; cpu++) {
+    for (int cpu = 0; cpu < MOST_CPUS; cpu++) {
         if (!cores[cpu].bars)
             continue;
         reply_object(reply, NULL);

@@ -55,7 +55,7 @@ static void join(StateBar *bar, const StateBar *next) {
 
 static States *open_states(Trace *trace, const TraceThread *thread, int64_t from_ns, int64_t to_ns) {
     States *states = states_new(trace, thread, from_ns, to_ns);
-    // TMP states_ignore_sleeps(states);
+    states_ignore_sleeps(states);
     return states;
 }
 

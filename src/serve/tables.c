@@ -11,7 +11,7 @@
 enum {
     MOST_SQL_ROWS = 10000,
     MOST_SQL_BYTES = 16 << 20,
-    SQL_HEAP_BYTES = 512 << 20,
+    SQL_HEAP_BYTES = 128 << 20,
     INTERRUPT_PERIOD_US = 50000
 };
 
@@ -169,9 +169,13 @@ static gboolean run_in_time(Analysis *analysis, const Question *question, Result
     gboolean ran = database_run(database, question_text(question, "sql"),
                                 &(ResultHandler){begin_result, add_row, end_result, result}, error);
     g_async_queue_push(done, done);
-    if (!g_thread_join(thread) || ran)
+    bool is_late = g_thread_join(thread);
+    if (ran || !(is_late || strstr((*error)->message, sqlite3_errstr(SQLITE_NOMEM))))
         return ran;
     g_clear_error(error);
+    if (!is_late)
+        return fail(error, "the query needs more than %d MB; select less of the trace, or use `weft query`",
+                    SQL_HEAP_BYTES >> 20);
     return fail(error, "the query was cancelled after %s; select less of the trace, or use `weft query`",
                 duration_text(question->timeout * 1000000).text);
 }

@@ -216,6 +216,29 @@ def test_corrected_time_is_that_of_the_command_line(viewer, trace):
     assert viewer.ask("sql", sql=sql)["rows"] == [[trace.value(sql)]]
 
 
+def test_corrected_time_stays_with_its_trace_when_a_new_recording_takes_the_name(trace, tmp_path):
+    path = tmp_path / "again.weft"
+    path.write_bytes(trace.path.read_bytes())
+    with viewing(path) as own:
+        assert weft("record", "-o", path, "--", "true").returncode == 0
+        measured, corrected = own.ask("trace"), own.ask("trace", time="corrected")
+    assert (corrected["file"], corrected["events"]) == ("again.weft", measured["events"])
+
+
+def test_a_trace_that_grew_is_not_corrected_by_its_beginning(trace, tmp_path):
+    path, data = tmp_path / "growing.weft", trace.path.read_bytes()
+    path.write_bytes(data[:len(data) // 2])
+    with viewing(path) as own:
+        path.write_bytes(data)
+        status, answer = own.settle("trace", time="corrected")
+    assert status == 400 and "has changed" in answer["error"]
+
+
+def test_sql_cannot_take_the_servers_memory(viewer):
+    status, answer = viewer.settle("sql", sql="SELECT length(randomblob(300000000))")
+    assert status == 400 and "needs more than" in answer["error"]
+
+
 def test_sql_is_capped_and_changes_nothing(viewer, tmp_path):
     result = viewer.ask("sql", sql=ENDLESS_SQL.format("i"))
     assert (len(result["rows"]), result["truncated"]) == (10000, True)
@@ -322,6 +345,25 @@ def test_the_page_holds_its_answers_as_text_and_allows_only_its_own_script(trace
 def test_the_page_has_the_arguments_only_when_asked(trace, tmp_path):
     assert "hunter2" not in page_of(trace, tmp_path / "report.html")[0]
     assert "hunter2" in page_of(trace, tmp_path / "report.html", "--keep-private")[0]
+
+
+def test_the_page_names_programs_that_were_not_traced_only_when_asked(tmp_path):
+    rival, path = tmp_path / "private-rival", tmp_path / "crowded.weft"
+    rival.symlink_to("/bin/sh")
+    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    count = "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done"
+    with subprocess.Popen([*pinned, rival, "-c", "while :; do :; done"]) as process:
+        try:
+            assert weft("record", "-o", path, "--", *pinned, "sh", "-c", count).returncode == 0
+        finally:
+            process.kill()
+    crowded = Trace(path)
+    if not crowded.value(f"SELECT count(*) FROM states WHERE by_name = '{rival.name}'"):
+        pytest.skip("the kernel does not name other programs here")
+    assert rival.name in page_of(crowded, tmp_path / "report.html", "--keep-private")[0]
+    for options in ([], ["--corrected"]):
+        page = page_of(crowded, tmp_path / "report.html", *options)[0]
+        assert rival.name not in page and count not in page
 
 
 def test_the_page_never_replaces_its_trace(trace, tmp_path):

@@ -55,7 +55,8 @@ void add_callback_tasks(Analysis *analysis, GArray *tasks) {
     for (guint i = 0; i < trace->threads->len; i++)
         add_thread(&watch, trace->threads->pdata[i], tasks, &places);
     for (guint i = tasks->len; i-- > first;) {
-        if (!has_selected_thread(analysis, g_array_index(tasks, Task, i).threads))
+        const GPtrArray *threads = g_array_index(tasks, Task, i).threads;
+        if (threads->len < LEAST_REPEATS || !has_selected_thread(analysis, threads))
             g_array_remove_index(tasks, i);
     }
 }

@@ -15,7 +15,6 @@
 #define NAMED_OPS (OP_BIT(OP_REGION) | OP_BIT(OP_FUNCTION))
 
 enum {
-    LEAST_REPEATS = 3,
     ROUNDING_NS = 1,
     /* A step is a period if it is one in this many at least. */
     RAREST_PERIOD = 10,

@@ -7,6 +7,7 @@
 #include "store/walker.h"
 
 enum {
+    LEAST_REPEATS = 3, /* of a step or an expiry, for it to make a task */
     MOST_PERIODS = 8
 };
 

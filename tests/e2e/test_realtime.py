@@ -99,7 +99,7 @@ def test_work_in_a_timers_handler_is_execution(at_each_level, periodic):
 
 @despite_noise
 def test_a_timers_callbacks_on_new_threads_are_one_task(at_each_level, build):
-    trace = at_each_level(build("timer_callback.c"))
+    trace = at_each_level(build("timer_callback.c"), 12)
     [task] = trace.section("realtime")["tasks"]
     assert (task["name"], task["period"], task["jobs"], task["misses"]) == ("on_tick", 30 * MS, 12, 1)
     place, job = first_miss(trace)
@@ -107,6 +107,11 @@ def test_a_timers_callbacks_on_new_threads_are_one_task(at_each_level, build):
     assert trace.rows(f"SELECT * FROM jobs WHERE thread = {job['thread']}") == [job]
     assert list(findings(trace)) == [("deadline-miss", "on_tick")]
     assert not findings(trace, "--deadline", "on_tick=10s")
+
+
+@despite_noise
+def test_a_timer_that_calls_back_only_twice_is_no_task(record, build):
+    assert record(build("timer_callback.c"), 2).value("SELECT count(*) FROM jobs") == 0
 
 
 @pytest.mark.parametrize("wait", ["sleep", "timerfd"])

@@ -1,5 +1,4 @@
-/* A SIGEV_THREAD timer calls every 30 ms. The sixth call runs long, and the program ends after the twelfth.
- */
+/* timer_callback CALLS: a SIGEV_THREAD timer calls every 30 ms, and the sixth call runs long. */
 #include "real_time.h"
 
 #include <semaphore.h>
@@ -8,18 +7,21 @@
 
 static timer_t timer;
 static sem_t done;
+static long calls_wanted;
 
 static void on_tick(union sigval value) {
     int call = __atomic_fetch_add((int *)value.sival_ptr, 1, __ATOMIC_RELAXED);
     work_for(call == 5 ? 40 * MS : 1 * MS);
-    if (call == 11)
+    if (call + 1 == calls_wanted)
         sem_post(&done);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     static int calls;
     struct sigevent notice = {
         .sigev_notify = SIGEV_THREAD, .sigev_notify_function = on_tick, .sigev_value.sival_ptr = &calls};
+    CHECK(argc == 2);
+    calls_wanted = number(argv[1]);
     alarm(20);
     sem_init(&done, 0, 0);
     CHECK(timer_create(CLOCK_MONOTONIC, &notice, &timer) == 0);

@@ -1,6 +1,6 @@
 // The open trace, as views look things up in it.
 import type { Table, Thread, ThreadRow, Timeline, TraceInfo } from "./api";
-import { ask, type Task } from "./client";
+import { ask, hasServer, type Task } from "./client";
 import { type Range, spread, zeros } from "./numbers";
 import { selection, state } from "./state";
 
@@ -27,7 +27,7 @@ export class Trace {
     }
 
     selectedRange(): Range {
-        return state.range ?? this.whole;
+        return (hasServer && state.range) || this.whole;
     }
 
     /** The ids of the threads with most events, among `chosen` if there are any. */

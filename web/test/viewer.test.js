@@ -34,7 +34,7 @@ async function tour(page) {
     return tabs;
 }
 
-describe("the viewer", () => {
+describe("the viewer", { concurrency: 3 }, () => {
     let url;
     before(async () => {
         await start();

@@ -47,15 +47,14 @@ export function heaviest(weights: [name: string, weight: number][], most: number
         .sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
 }
 
-export function matrix(cells: Cell[], unit: Unit, corner: string): HTMLElement {
-    const rows = heaviest(
-        cells.map(([row, , value]) => [row, value]),
-        MOST_IN_MATRIX,
-    );
-    const columns = heaviest(
-        cells.map(([, column, value]) => [column, value]),
-        MOST_IN_MATRIX,
-    );
+/** Names stand in their natural order, or else as in `order`. */
+export function matrix(cells: Cell[], unit: Unit, corner: string, order: string[] = []): HTMLElement {
+    const namesAlong = (side: 0 | 1): string[] =>
+        heaviest(
+            cells.map((cell) => [cell[side], cell[2]]),
+            MOST_IN_MATRIX,
+        ).sort((a, b) => order.indexOf(a) - order.indexOf(b));
+    const [rows, columns] = [namesAlong(0), namesAlong(1)];
     const values = new Map<string, number>();
     const key = (row: string, column: string): string => JSON.stringify([row, column]);
     for (const [row, column, value] of cells)

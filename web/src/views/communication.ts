@@ -48,7 +48,12 @@ async function pictures(trace: Trace, section: Section, measure: Measure, task: 
                     ? "How long each row's thread kept each column's waiting."
                     : "What each row's thread sent to each column's.",
             ),
-            matrix(cells, UNITS[measure], "from ↓ to →"),
+            matrix(
+                cells,
+                UNITS[measure],
+                "from ↓ to →",
+                trace.info.threads.map(({ id }) => trace.threadName(id)),
+            ),
         ),
         await playback(trace, links, UNITS[measure], task),
     );

@@ -150,6 +150,16 @@ function findingsCard(trace: Trace, section: Section): HTMLElement {
     );
 }
 
+/** A program with deadlines is judged by them, and not by how busy it kept the cores. */
+function verdictParts(section: Section): Child[] {
+    const miss = records(tableOf(section, "findings")).find(({ kind }) => kind === "deadline-miss");
+    const clauses = String(valueOf(section, "verdict") ?? "").split("; ");
+    const headline = miss
+        ? `${miss.subject ?? "A task"} missed its deadline`
+        : capitalised(clauses.shift() ?? "");
+    return [headline, h("small", "", capitalised(clauses.join("; ")))];
+}
+
 export const overviewView: View = (trace, signal) => {
     const { command, file, duration, threads, cpus, events } = trace.info;
     const verdict = h("h1");
@@ -173,8 +183,7 @@ export const overviewView: View = (trace, signal) => {
         ),
         loading(signal, async (task) => {
             const section = await askSection("findings", task);
-            const [headline = "", ...losses] = String(valueOf(section, "verdict") ?? "").split("; ");
-            fill(verdict, capitalised(headline), h("small", "", capitalised(losses.join("; "))));
+            fill(verdict, ...verdictParts(section));
             return [coreUses(section), findingsCard(trace, section)];
         }),
         sectionView(trace, signal, "summary", "The run"),

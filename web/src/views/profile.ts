@@ -30,9 +30,10 @@ function withAllNames(section: Section): Section {
 function spanFrames(section: Section): Frame[] {
     const roots: Frame[] = [];
     const byId = new Map<unknown, Frame>();
-    for (const { id, parent, name, total, self, count, site } of records(tableOf(section, "paths"))) {
+    for (const { id, parent, name, kind, total, self, count, site } of records(tableOf(section, "paths"))) {
         const detail = `${durationText(Number(total))}, ${durationText(Number(self))} of it its own; ${counted(Number(count), "call")}\n${site ?? ""}`;
-        const frame = { name: String(name), weight: Number(total), detail, children: [] };
+        const label = kind === "call" && site ? `${String(name)} from ${site}` : String(name);
+        const frame = { name: label, weight: Number(total), detail, children: [] };
         byId.set(id, frame);
         (parent === null ? roots : byId.get(parent)?.children)?.push(frame);
     }

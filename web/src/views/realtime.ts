@@ -22,14 +22,16 @@ import { askSection, sectionCards } from "../widgets/section";
 
 const MOST_COLUMNS = 600;
 const EXCERPT_THREADS = 6;
+const TYPICAL_CANDIDATES = 8;
 const RESPONSE = "(finish - released)";
 
 interface Periodic {
     thread: number;
     name: string;
-    /** The end of a query for its jobs. */
+    /** The end of a query for its finished jobs. */
     jobs: string;
     count: number;
+    finished: number;
     misses: number;
     releases: Range;
     worst: number;
@@ -40,14 +42,33 @@ interface Periodic {
 async function periodicTasks(task: Task): Promise<Periodic[]> {
     const { rows } = await query(
         `SELECT name, hex(name), thread, count(*), sum(missed), min(released), max(released),
-        max${RESPONSE}, min(deadline - released) FROM jobs WHERE finish IS NOT NULL GROUP BY thread, name ORDER BY 5 DESC, 4 DESC`,
+        max${RESPONSE}, min(deadline - released), count(finish) FROM jobs
+        GROUP BY thread, name HAVING count(finish) > 0 ORDER BY 5 DESC, 4 DESC`,
         task,
     );
     return rows.map(([name, hex, ...figures]) => {
-        const [thread = 0, count = 0, misses = 0, first = 0, last = 0, worst = 0, deadline = 0] =
-            figures.map(Number);
+        const [
+            thread = 0,
+            count = 0,
+            misses = 0,
+            first = 0,
+            last = 0,
+            worst = 0,
+            deadline = 0,
+            finished = 0,
+        ] = figures.map(Number);
         const jobs = `FROM jobs WHERE thread = ${thread} AND hex(name) = '${String(hex)}' AND finish IS NOT NULL`;
-        return { thread, name: String(name), jobs, count, misses, releases: [first, last], worst, deadline };
+        return {
+            thread,
+            name: String(name),
+            jobs,
+            count,
+            finished,
+            misses,
+            releases: [first, last],
+            worst,
+            deadline,
+        };
     });
 }
 
@@ -124,7 +145,7 @@ async function distribution(periodic: Periodic, task: Task): Promise<Child[]> {
     ];
 }
 
-/** The cycle with `rank` slower ones, on the worst one's scale. */
+/** The cycle with about `rank` slower ones, on the worst one's scale. A typical one has no miss in its picture. */
 async function cycle(
     trace: Trace,
     periodic: Periodic,
@@ -133,11 +154,12 @@ async function cycle(
     task: Task,
 ): Promise<Child[]> {
     const { rows } = await query(
-        `SELECT released, finish, cause ${periodic.jobs} ORDER BY ${RESPONSE} DESC LIMIT 1 OFFSET ${rank}`,
+        `SELECT released, finish, cause, lead(missed) OVER (ORDER BY released) ${periodic.jobs}
+        ORDER BY ${RESPONSE} DESC LIMIT ${rank === 0 ? 1 : TYPICAL_CANDIDATES} OFFSET ${rank}`,
         task,
     );
-    const [released, finish] = [Number(rows[0]?.[0]), Number(rows[0]?.[1])];
-    const cause = rows[0]?.[2];
+    const [start, end, cause] = rows.find(([, , , precedesMiss]) => !precedesMiss) ?? rows[0] ?? [];
+    const [released, finish] = [Number(start), Number(end)];
     const threads = [
         periodic.thread,
         ...trace.busiest(EXCERPT_THREADS).filter((id) => id !== periodic.thread),
@@ -173,7 +195,7 @@ function taskPictures(trace: Trace, periodic: Periodic, signal: AbortSignal): Ch
             "columns",
             loading(signal, (task) => cycle(trace, periodic, "The worst cycle", 0, task)),
             loading(signal, (task) =>
-                cycle(trace, periodic, "A typical cycle", Math.floor(periodic.count / 2), task),
+                cycle(trace, periodic, "A typical cycle", Math.floor(periodic.finished / 2), task),
             ),
         ),
         h(

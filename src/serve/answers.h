@@ -20,7 +20,7 @@ typedef struct Desk {
 } Desk;
 
 /* `recorded` is the trace as it was recorded, if `trace` is corrected. */
-Desk *desk_new(Trace *trace, Trace *recorded, Preparation *prepare);
+Desk *desk_new(Trace *trace, Analysis *recorded, Preparation *prepare);
 void desk_free(Desk *desk);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Desk, desk_free)
 

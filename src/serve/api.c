@@ -1,7 +1,6 @@
 #include "serve/api.h"
 
 #include "analysis/correction.h"
-#include "model/error.h"
 #include "serve/answers.h"
 
 #include <fcntl.h>
@@ -59,11 +58,12 @@ typedef struct Errand {
     Question *question;
 } Errand;
 
-static Clocked *clocked_new(Trace *trace, Trace *recorded, Preparation *prepare) {
+/* One thread at a time works at a place, so its two desks can share what is known of the measured trace. */
+static Clocked *clocked_new(Trace *trace, const Clocked *measured, Preparation *prepare) {
     Clocked *clocked = g_new(Clocked, 1);
     clocked->trace = trace;
     for (int place = 0; place < PLACE_COUNT; place++)
-        clocked->desks[place] = desk_new(trace, recorded, prepare);
+        clocked->desks[place] = desk_new(trace, measured ? measured->desks[place]->whole : NULL, prepare);
     return clocked;
 }
 
@@ -135,18 +135,13 @@ static Response ask(Api *api, Place place, const char *key, Work work, const cha
 
 /* A correction is worked out on one copy and applied to another, so the two must hold the same events. */
 static Trace *open_copy(const Api *api, GError **error) {
-    const Trace *original = api->measured->trace;
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", api->file);
-    g_autoptr(Trace) copy = trace_open(path, NULL);
-    if (!copy || copy->file_size != original->file_size) {
-        g_set_error(error, WEFT_ERROR, ERROR_FAILED,
-                    "%s has changed since it was opened; start weft view again to see corrected time",
-                    original->path);
-        return NULL;
+    Trace *copy = trace_open(path, error);
+    if (copy) {
+        g_free(copy->path);
+        copy->path = g_strdup(api->measured->trace->path);
     }
-    g_free(copy->path);
-    copy->path = g_strdup(original->path);
-    return g_steal_pointer(&copy);
+    return copy;
 }
 
 static Response make_corrected(void *context) {
@@ -158,7 +153,7 @@ static Response make_corrected(void *context) {
         if (!trace || !trace_correct(trace, measured->whole, &error))
             return failure_response(HTTP_BAD_REQUEST, error->message);
         g_atomic_pointer_set(&api->corrected,
-                             clocked_new(g_steal_pointer(&trace), measured->trace, measured->prepare));
+                             clocked_new(g_steal_pointer(&trace), api->measured, measured->prepare));
     }
     return (Response){HTTP_OK, g_bytes_new(NULL, 0)};
 }

@@ -1,20 +1,18 @@
 #include "serve/answers.h"
 
-Desk *desk_new(Trace *trace, Trace *recorded, Preparation *prepare) {
+Desk *desk_new(Trace *trace, Analysis *recorded, Preparation *prepare) {
     Desk *desk = g_new(Desk, 1);
     *desk = (Desk){
         trace,  analysis_new(trace, trace_whole(trace)), NULL, pyramid_new(trace), state_sums_new(trace),
         prepare};
     prepare(desk->whole, NULL);
-    desk->whole->recorded = recorded ? analysis_new(recorded, trace_whole(recorded)) : NULL;
+    desk->whole->recorded = recorded;
     return desk;
 }
 
 void desk_free(Desk *desk) {
-    Analysis *recorded = desk->whole->recorded;
     g_clear_pointer(&desk->part, analysis_free);
     analysis_free(desk->whole);
-    g_clear_pointer(&recorded, analysis_free);
     pyramid_free(desk->pyramid);
     state_sums_free(desk->state_sums);
     g_free(desk);

@@ -231,7 +231,7 @@ def test_a_trace_that_grew_is_not_corrected_by_its_beginning(trace, tmp_path):
     with viewing(path) as own:
         path.write_bytes(data)
         status, answer = own.settle("trace", time="corrected")
-    assert status == 400 and "has changed" in answer["error"]
+    assert status == 400 and "still being written" in answer["error"]
 
 
 def test_sql_cannot_take_the_servers_memory(viewer):

@@ -29,7 +29,7 @@ export function minimap(trace: Trace, signal: AbortSignal): HTMLElement {
             HEIGHT - (value / most) * (HEIGHT - 6),
         ]);
         brush.polygon([[0, HEIGHT], ...outline, [brush.width, HEIGHT]], `${GREEN}99`);
-        for (const { deadline, end } of misses) brush.stretch(deadline, end, 0, HEIGHT, RED);
+        for (const { deadline, end } of misses) brush.stretch(deadline, end, 0, HEIGHT / 3, RED);
         if (state.range) brush.stretch(...state.range, HEIGHT - 3, 3, theme.accent);
         const [from, to] = shownRange(trace);
         brush.stretch(0, from, 0, HEIGHT, theme.raised, 0.5);

@@ -1,6 +1,6 @@
 // Paints what lies within one row, and says what is under the pointer there.
 import type { Bar, CounterSample, ThreadRow, Timeline } from "../api";
-import { counted, countText, durationText, shareText, valueText } from "../format";
+import { counted, countText, durationText, shareText, timeText, valueText } from "../format";
 import { extent, multiples, type Range, roundStep } from "../numbers";
 import { BLUE, fillColour, GREEN, nameColour, ORANGE, PURPLE } from "../theme";
 import type { Trace } from "../trace";
@@ -145,6 +145,13 @@ function paintCounter(
 export function paintThread(brush: Brush, trace: Trace, track: Track, top: number, shape: Shape): void {
     const { start, end } = trace.thread(track.row.thread) ?? { start: 0, end: 0 };
     brush.stretch(start, end, top + ROW_PADDING + STATE_HEIGHT - 1, 1, brush.theme.wait);
+    const absence =
+        end < brush.range[0]
+            ? `← ended at ${timeText(end)}`
+            : start > brush.range[1]
+              ? `starts at ${timeText(start)} →`
+              : "";
+    brush.label(absence, 0, top + LEVELS_TOP + ROW_PADDING, brush.width, brush.theme.muted);
     paintStates(brush, track.row, top + ROW_PADDING);
     paintBackdrop(brush, track.row, top + LEVELS_TOP);
     paintLevels(brush, track, top + LEVELS_TOP, shape.depth);

@@ -116,7 +116,7 @@ function attachKeys(stage: Stage, anchor: () => number, signal: AbortSignal): vo
         "keydown",
         (event) => {
             if (isNotShortcut(event)) return;
-            if (event.key === "0") navigate({ zoom: null });
+            if (event.key === "0") navigate({ zoom: null, caption: "" });
             if (event.key === "f" && state.range) navigate({ zoom: state.range });
             const motion = motions[event.code];
             if (!motion) return;

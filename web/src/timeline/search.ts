@@ -32,6 +32,7 @@ export function searchBox(trace: Trace, signal: AbortSignal): HTMLElement {
         const stays = showsWell && from <= match.start && match.end <= to;
         update({
             rows: "threads",
+            caption: "",
             focus: [match.thread, middle],
             zoom: stays ? state.zoom : [Math.max(middle - half, 0), middle + half],
         });

@@ -41,6 +41,20 @@ function switches(signal: AbortSignal): HTMLElement {
     return box;
 }
 
+function colourKey(signal: AbortSignal): HTMLElement {
+    const box = h("div");
+    const draw = (): void =>
+        fill(
+            box,
+            state.rows === "cores"
+                ? hint("Colours tell threads apart; point at a bar for its name.")
+                : legend(KEY),
+        );
+    watch(["rows"], draw, signal);
+    draw();
+    return box;
+}
+
 /** What a finding said, beside the stretch that shows it. */
 function caption(signal: AbortSignal): HTMLElement {
     const box = h("div", "bar caption");
@@ -72,7 +86,7 @@ export const timelineView: View = (trace, signal) => {
             "div",
             "bar toolbar",
             switches(signal),
-            button("Whole run", () => navigate({ zoom: null })),
+            button("Whole run", () => navigate({ zoom: null, caption: "" })),
             h("span", "grows"),
             hasServer
                 ? searchBox(trace, signal)
@@ -85,7 +99,7 @@ export const timelineView: View = (trace, signal) => {
         h(
             "div",
             "bar footer",
-            legend(KEY),
+            colourKey(signal),
             h("span", "grows"),
             stage.status,
             hint("Wheel zooms, drag moves, Shift+drag selects"),

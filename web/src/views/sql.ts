@@ -22,7 +22,6 @@ const FORMS = {
 };
 type Form = keyof typeof FORMS;
 const MOST_SERIES = 10;
-const FIRST_ROWS = 100;
 
 const EXAMPLES: [title: string, form: Form, sql: string][] = [
     [
@@ -127,7 +126,7 @@ function result(trace: Trace, table: Table, first: Form, remember: (form: Form) 
     const body = h("div", "result");
     const show = (form: Form): void => {
         remember(form);
-        fill(body, form === "table" ? tableView(trace, table, FIRST_ROWS) : chart(table, form));
+        fill(body, form === "table" ? tableView(trace, table) : chart(table, form));
     };
     show(first);
     return card(

@@ -7,6 +7,7 @@ import { showInTimeline } from "../state";
 import type { Trace } from "../trace";
 import { saveCsv } from "./csv";
 
+const FIRST_ROWS = 15;
 const MORE_ROWS = 200;
 const THREAD_COLUMNS = ["thread", "sender", "receiver", "released_by"];
 const ROOM_AROUND_MOMENT_NS = 1e6;
@@ -51,11 +52,11 @@ function cellContent(trace: Trace, table: Table, row: Value[], column: Column, v
     );
 }
 
-export function tableView(trace: Trace, table: Table, firstRows = 15): HTMLElement {
+export function tableView(trace: Trace, table: Table): HTMLElement {
     const body = h("tbody");
     const footer = h("div", "table-footer");
     let rows = table.rows;
-    let shown = firstRows;
+    let shown = FIRST_ROWS;
 
     const line = (row: Value[]): HTMLElement =>
         h(

@@ -47,14 +47,54 @@ static int64_t corrected_time(void *context, const TraceThread *thread, int64_t 
     return time_in_node(correction, correction->node, time_ns, (double)(ordinal - correction->first_ordinal));
 }
 
+/* The scheduler's choices are kept: a thread stays ready for as long, for each ns that it runs, and takes as
+ * long to wake up. So a run that tracing did not disturb comes out as it was recorded. */
+static Demand replayed(const Graph *graph, const Node *node, const Demand *recorded, const Demand *untraced) {
+    float kept = recorded->cpu_ns > 0 ? untraced->cpu_ns / recorded->cpu_ns : 1;
+    bool stands_alone = node->cause == NO_NODE && node->peer == NO_NODE;
+    int64_t wait_ns = stands_alone ? node_wait_ns(node) : node->leave_ns - graph_released_ns(graph, node);
+    return (Demand){.cpu_ns = ((float)node_work_ns(node) - recorded->away_ns) * kept,
+                    .away_ns = recorded->away_ns,
+                    .wait_ns = node->open || node->kind == NODE_STALL ? 0 : (float)wait_ns,
+                    .stands_alone = stands_alone,
+                    .on_schedule = recorded->on_schedule,
+                    .always_wakes = true};
+}
+
+/* Fills `times`, and returns when the run ends. What the collector took is not known wait by wait, so all
+ * times are scaled to the untraced time, unless a schedule sets them. */
+static double replay(Analysis *recorded, NodeTimes *times) {
+    const Baseline *baseline = baseline_of(recorded);
+    const Graph *graph = baseline->graph;
+    const Perturbation *perturbation = perturbation_of(recorded);
+    g_autofree Demand *demands = perturbation_untraced_demands(recorded, perturbation, ESTIMATE_LIKELY);
+    bool is_paced = false;
+    for (uint32_t i = 0; i < graph->node_count; i++) {
+        demands[i] = replayed(graph, &graph->nodes[i], &baseline->demands[i], &demands[i]);
+        is_paced |= demands[i].on_schedule && graph->nodes[i].kind != NODE_START;
+    }
+    double end_ns = simulate(graph, demands, NULL, UINT32_MAX, times);
+    double scale = is_paced ? 1 : (double)perturbation->untraced_ns / MAX(end_ns, 1);
+    for (uint32_t i = 0; i < graph->node_count; i++) {
+        const Node *node = &graph->nodes[i];
+        double arrive_ns =
+            MAX(times[i].arrive_ns * scale, node->kind == NODE_START ? 0 : times[i - 1].leave_ns);
+        double open_until_ns =
+            node->open ? end_ns * scale * (double)node->leave_ns / (double)MAX(graph->trace->end_ns, 1) : 0;
+        times[i] = (NodeTimes){arrive_ns, MAX(MAX(times[i].leave_ns * scale, open_until_ns), arrive_ns)};
+    }
+    return end_ns * scale;
+}
+
 gboolean trace_correct(Trace *trace, Analysis *recorded, GError **error) {
     if (trace->ending == TRACE_GROWING || trace->file_size != recorded->trace->file_size)
         return fail(error, "%s is still being written, and only a finished trace can be corrected",
                     trace->path);
     const Perturbation *perturbation = perturbation_of(recorded);
-    g_autofree NodeTimes *times = perturbation_untraced_times(recorded);
+    g_autofree NodeTimes *times = g_new0(NodeTimes, graph_of(recorded)->node_count);
+    int64_t end_ns = (int64_t)MIN(replay(recorded, times), (double)MAX_TICKS);
     Correction correction = {.graph = graph_of(recorded), .costs = event_costs_of(recorded), .times = times};
-    if (!trace_retime(trace, corrected_time, &correction, perturbation->untraced_ns, error))
+    if (!trace_retime(trace, corrected_time, &correction, end_ns, error))
         return FALSE;
     for (guint i = 0; i < trace->threads->len; i++) {
         Thread *record = &((TraceThread *)trace->threads->pdata[i])->record;

@@ -17,12 +17,6 @@ enum {
     SWITCHES_A_SAMPLE = 3 /* a sample is a timer interrupt and a walk of the stack */
 };
 
-typedef enum Estimate {
-    ESTIMATE_LEAST,
-    ESTIMATE_LIKELY,
-    ESTIMATE_MOST
-} Estimate;
-
 static double fact_of(const Trace *trace, const char *key) {
     return (double)CLAMP(trace_fact_number(trace, key, 0), 0, MAX_TICKS);
 }
@@ -123,26 +117,23 @@ static double carried_over(const Baseline *baseline, Estimate estimate) {
     return MAX((double)trace->end_ns - lost_ns, 0) / baseline->simulated_ns;
 }
 
-static double simulate_untraced(Analysis *analysis, const Perturbation *perturbation, Estimate estimate,
-                                NodeTimes *times) {
+Demand *perturbation_untraced_demands(Analysis *analysis, const Perturbation *perturbation,
+                                      Estimate estimate) {
     const Baseline *baseline = baseline_of(analysis);
     const Graph *graph = baseline->graph;
     const EventCost *costs = event_costs_of(analysis);
-    g_autofree Demand *demands = g_memdup2(baseline->demands, graph->node_count * sizeof *demands);
+    Demand *demands = g_memdup2(baseline->demands, graph->node_count * sizeof *demands);
     for (uint32_t thread = 0; thread < graph->thread_count; thread++)
         remove_costs(graph, thread, event_ns(&costs[thread], estimate),
                      other_ns(&perturbation->threads[thread], estimate), demands);
-    double ratio = carried_over(baseline, estimate);
-    double untraced_ns = simulate(graph, demands, NULL, graph->cores, times) * ratio;
-    for (uint32_t i = 0; times && i < graph->node_count; i++)
-        times[i] = (NodeTimes){times[i].arrive_ns * ratio, times[i].leave_ns * ratio};
-    return untraced_ns;
+    return demands;
 }
 
-NodeTimes *perturbation_untraced_times(Analysis *analysis) {
-    NodeTimes *times = g_new(NodeTimes, graph_of(analysis)->node_count);
-    simulate_untraced(analysis, perturbation_of(analysis), ESTIMATE_LIKELY, times);
-    return times;
+static double simulate_untraced(Analysis *analysis, const Perturbation *perturbation, Estimate estimate) {
+    const Baseline *baseline = baseline_of(analysis);
+    g_autofree Demand *demands = perturbation_untraced_demands(analysis, perturbation, estimate);
+    return simulate(baseline->graph, demands, NULL, baseline->graph->cores, NULL) *
+           carried_over(baseline, estimate);
 }
 
 /* The costs of all threads, one after another. */
@@ -164,9 +155,9 @@ static void estimate_untraced(Analysis *analysis, Perturbation *perturbation) {
     double likely_ns = measured_ns - summed_cost_ns(analysis, perturbation, ESTIMATE_LIKELY);
     double high_ns = measured_ns;
     if (most_ns > NEGLIGIBLE_SHARE * measured_ns) {
-        low_ns = simulate_untraced(analysis, perturbation, ESTIMATE_MOST, NULL);
-        likely_ns = simulate_untraced(analysis, perturbation, ESTIMATE_LIKELY, NULL);
-        high_ns = simulate_untraced(analysis, perturbation, ESTIMATE_LEAST, NULL);
+        low_ns = simulate_untraced(analysis, perturbation, ESTIMATE_MOST);
+        likely_ns = simulate_untraced(analysis, perturbation, ESTIMATE_LIKELY);
+        high_ns = simulate_untraced(analysis, perturbation, ESTIMATE_LEAST);
     }
     perturbation->untraced_high_ns = (int64_t)CLAMP(high_ns, 0, measured_ns);
     perturbation->untraced_ns =

@@ -39,7 +39,14 @@ typedef struct Perturbation {
 
 const Perturbation *perturbation_of(Analysis *analysis);
 
-/* When each node of the graph would likely have been reached and left. Free it with g_free. */
-NodeTimes *perturbation_untraced_times(Analysis *analysis);
+typedef enum Estimate {
+    ESTIMATE_LEAST,
+    ESTIMATE_LIKELY,
+    ESTIMATE_MOST
+} Estimate;
+
+/* The baseline's demands without the costs. Free them with g_free. */
+Demand *perturbation_untraced_demands(Analysis *analysis, const Perturbation *perturbation,
+                                      Estimate estimate);
 
 #endif

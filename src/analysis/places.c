@@ -105,7 +105,7 @@ static inline Costs meter_read(Meter *meter, int64_t time_ns) {
 }
 
 static Entry *entry_by_name(ThreadSurvey *thread, const char *name, PlaceKind kind, uint32_t site) {
-    name = g_intern_string(name);
+    name = trace_intern(thread->trace, name);
     Entry *entry = idmap_get_pointer(&thread->by_name, (uintptr_t)name);
     if (!entry) {
         entry = g_new(Entry, 1);

@@ -26,12 +26,12 @@ bool samples_next(Walker *samples, Sample *sample) {
 const char *sample_function(Trace *trace, uint32_t id) {
     const Site *site = trace_site(trace, id);
     if (*site->function)
-        return g_intern_string(site->function);
+        return trace_intern(trace, site->function);
     g_autofree char *module = g_path_get_basename(*site->module ? site->module
                                                   : *site->name ? site->name
                                                                 : "unknown");
     g_autofree char *text = g_strdup_printf("[%s]", module);
-    return g_intern_string(text);
+    return trace_intern(trace, text);
 }
 
 /* Outermost first and joined by semicolons, as flame graphs take it. */

@@ -185,6 +185,10 @@ static void advance(Simulation *simulation, uint32_t thread) {
         }
         if (!runner->slice.ends_task && !arrive(simulation, thread))
             return;
+        if (demand->always_wakes && !demand->stands_alone && demand->wait_ns > 0) {
+            wake(simulation, thread);
+            return;
+        }
     }
 }
 

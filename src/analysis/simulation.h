@@ -14,7 +14,8 @@ typedef struct Demand {
     float away_ns; /* during its work, neither on a CPU nor ready for one */
     float wait_ns; /* to wake up once its cause has come; all of its wait if `stands_alone` */
     bool stands_alone;
-    bool on_schedule; /* its wait ends at a set time, so faster work only lengthens it */
+    bool on_schedule;  /* its wait ends at a set time, so faster work only lengthens it */
+    bool always_wakes; /* it takes `wait_ns` even if its cause came first */
 } Demand;
 
 /* The run as it was recorded. */

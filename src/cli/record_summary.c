@@ -58,8 +58,8 @@ static void add_findings(Summary *summary, Analysis *analysis) {
 static void *analyse(void *data) {
     Summary *summary = data;
     g_autoptr(Analysis) analysis = analysis_new(summary->trace, trace_whole(summary->trace));
-    add_line(summary, "weft: trust %s", trust_of(analysis)->headline);
     add_blind_spots(summary);
+    add_line(summary, "weft: trust %s", trust_of(analysis)->headline);
     if (summary->trace->end_ns < SHORTEST_RUN_NS) {
         add_line(summary, "weft: nothing to fix in so short a run");
     } else {
@@ -96,13 +96,16 @@ void record_summary(const char *path) {
     Trace *trace = trace_open(path, NULL);
     if (!trace)
         return;
-    say("%s, %u thread%s, %s event%s, %s -> %s", duration_text(trace->end_ns).text, trace->threads->len,
-        plural(trace->threads->len), rounded_count_text((int64_t)trace->events).text,
-        plural((int64_t)trace->events), bytes_text((int64_t)trace->file_size).text, path);
+    say("%s, %s thread%s, %s event%s, %s -> %s", duration_text(trace->end_ns).text,
+        count_text(trace->threads->len).text, plural(trace->threads->len),
+        rounded_count_text((int64_t)trace->events).text, plural((int64_t)trace->events),
+        bytes_text((int64_t)trace->file_size).text, path);
     summary = (Summary){trace, quoted_for_shell(path), g_async_queue_new_full(g_free)};
     int64_t patience_us = MAX(LEAST_PATIENCE_US, trace->end_ns / 1000 / RUNS_PER_PATIENCE);
     GThread *thread = g_thread_try_new("summary", analyse, &summary, NULL);
     if (!thread || !print_lines(&summary, start_us + patience_us)) {
+        if (trace->gaps->len > 0)
+            say("the trace has gaps, where events were lost");
         say("the diagnosis takes longer; see weft report %s", summary.path);
         return;
     }

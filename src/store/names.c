@@ -69,6 +69,11 @@ const char *trace_site_name(Trace *trace, uint32_t id) {
     return *site->name || site->op != OP_FUNCTION ? site->name : trace_site_label(trace, id);
 }
 
+const char *trace_intern(Trace *trace, const char *text) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
+    return g_string_chunk_insert_const(trace->texts, text);
+}
+
 const char *object_kind_name(WireObjectKind kind) {
     static const char *const names[] = {
 #define X(name, text) text,

@@ -22,6 +22,9 @@ const char *trace_site_name(Trace *trace, uint32_t site);
 /* The name that the program gave it, its symbol or path, or else its kind and where it was first used. */
 const char *trace_object_name(Trace *trace, uint32_t object);
 
+/* A copy of the text, at one address for all equal texts. */
+const char *trace_intern(Trace *trace, const char *text);
+
 const char *object_kind_name(WireObjectKind kind);
 
 #endif

@@ -320,6 +320,16 @@ def test_sonar_is_diagnosed(at_each_level, sonar):
 
 @needs_fifo
 @despite_noise
+def test_correction_keeps_the_misses_that_tracing_did_not_cause(record, sonar):
+    trace = record(sonar, "--seconds", 1)
+    longest = "SELECT max(dur) FROM waits WHERE kind = 'mutex'"
+    assert trace.value(longest, "--corrected") == pytest.approx(trace.value(longest), rel=0.05)
+    missed = "SELECT sum(missed) FROM jobs"
+    assert trace.value(missed, "--corrected") == pytest.approx(trace.value(missed), abs=1)
+
+
+@needs_fifo
+@despite_noise
 def test_sonar_is_healthy_with_the_inversion_off(record, sonar):
     trace = record(sonar, "--seconds", 1, "--inversion", "off")
     assert " deg " in trace.process.stdout

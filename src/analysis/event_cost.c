@@ -7,7 +7,7 @@
 
 /* A probe can hide behind the program's own cache misses, or stall several of them. These are the extremes of
  * its real cost, as multiples of its cost alone. */
-#define PROBE_AT_BEST 0.05
+#define PROBE_AT_BEST 0.0
 #define PROBE_AT_WORST 5.0
 
 /* Counting is not quite free, and a stretch is short: a measured cost is never surer than this share of it.

@@ -1,5 +1,6 @@
 #include "store/trace_load.h"
 
+#include "model/scheduler.h"
 #include "store/block.h"
 #include "store/record_codec.h"
 
@@ -278,6 +279,19 @@ static int64_t ns_of(const Trace *trace, int64_t clock, int64_t ticks) {
     return clock_map_ns(idmap_get_pointer(&trace->clocks, (uint64_t)clock), ticks);
 }
 
+/* A recorded start is worked back from the thread's CPU time, which for the command includes Weft's own steps
+ * before the exec. The kernel's first word on the thread is exact. */
+static bool kernel_saw_start(const Trace *trace, const TraceThread *thread) {
+    enum {
+        LONGEST_LAUNCH_NS = 5000000
+    };
+    const TraceTrack *kernel = &thread->tracks[LANE_SCHEDULER];
+    const TraceTrack *program = &thread->tracks[LANE_PROGRAM];
+    return trace_fact_number(trace, FACT_SCHEDULER, SCHEDULER_OFF) >= SCHEDULER_OWN && kernel->runs &&
+           (!program->runs || kernel->first_ns <= program->first_ns) &&
+           kernel->first_ns - thread->start_ns < LONGEST_LAUNCH_NS;
+}
+
 static void settle_thread(Trace *trace, TraceThread *thread) {
     static const Process unknown = {.name = "", .executable = "", .command = "", .host = ""};
     const Thread *record = &thread->record;
@@ -296,6 +310,8 @@ static void settle_thread(Trace *trace, TraceThread *thread) {
         thread->start_ns = MIN(thread->start_ns, track->first_ns);
         thread->end_ns = MAX(thread->end_ns, track->last_ns);
     }
+    if (kernel_saw_start(trace, thread))
+        thread->start_ns = thread->tracks[LANE_SCHEDULER].first_ns;
     thread->end_ns = MAX(thread->end_ns, thread->start_ns);
     thread->first_event = trace->events;
     trace->events += thread->tracks[LANE_PROGRAM].events;

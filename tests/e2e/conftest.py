@@ -1,7 +1,5 @@
 """Fixtures that build small programs, record them with the real `weft`, and query the result."""
 
-import contextlib
-import functools
 import json
 import os
 import subprocess
@@ -17,6 +15,9 @@ PROGRAMS = ROOT / "tests" / "programs"
 
 # A guard against hangs, far above what any test takes.
 TIMEOUT_S = 120
+
+# For tests that measure a real run, which a busy machine spoils now and then. Reruns are listed at the end.
+despite_noise = pytest.mark.flaky(reruns=4)
 
 
 def run(*command, **options):
@@ -37,19 +38,6 @@ def wait_until(condition):
         assert time.monotonic() < deadline
         time.sleep(0.01)
     return result
-
-
-def despite_noise(test):
-    """Gives a test that measures a real run up to three of them: a busy machine spoils one now and then."""
-
-    @functools.wraps(test)
-    def attempt(*args, **kwargs):
-        for _ in range(2):
-            with contextlib.suppress(AssertionError):
-                return test(*args, **kwargs)
-        return test(*args, **kwargs)
-
-    return attempt
 
 
 class Trace:

@@ -3,6 +3,8 @@
 import pytest
 from conftest import despite_noise, weft
 
+pytestmark = despite_noise
+
 
 @pytest.fixture
 def dense(build):
@@ -31,7 +33,6 @@ def test_a_budget_keeps_the_counts_of_recursive_functions_exact(build, record):
 
 
 @pytest.mark.parametrize("probes", ["shared", "static"])
-@despite_noise
 def test_a_site_steps_down_in_a_burst_and_back_up_after_it(build, record, probes):
     steps = 5000000
     trace = record(

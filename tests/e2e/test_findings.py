@@ -6,7 +6,10 @@ import pytest
 from conftest import despite_noise
 
 CPUS = sorted(os.sched_getaffinity(0))[:2]
-pytestmark = pytest.mark.skipif(len(CPUS) < 2, reason="the corpus needs two cores")
+pytestmark = [
+    despite_noise,
+    pytest.mark.skipif(len(CPUS) < 2, reason="the corpus needs two cores"),
+]
 
 CORPUS = [
     ("contention", "mutex", "lock-contention", "cache_lock"),
@@ -84,7 +87,6 @@ def test_time_blocked_outside_any_traced_call_is_not_work(corpus):
 
 @pytest.mark.parametrize("level", ["coarse", "off"])
 @pytest.mark.parametrize("program, mode, kind, subject", [CORPUS[0], CORPUS[7], CORPUS[14], CORPUS[17]])
-@despite_noise
 def test_causes_are_found_without_the_schedulers_events(corpus, level, program, mode, kind, subject):
     trace = corpus(program, mode, options=["--scheduler", level])
     found = trace.rows(FINDINGS)

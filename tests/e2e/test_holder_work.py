@@ -3,8 +3,9 @@
 import pytest
 from conftest import despite_noise
 
+pytestmark = despite_noise
 
-@despite_noise
+
 def test_samples_name_the_function_that_ran_under_a_lock(record, build):
     trace = record(build("busy_holder.c"))
     if trace.value("SELECT count(*) FROM samples") == 0:

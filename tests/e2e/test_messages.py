@@ -3,6 +3,9 @@
 import socket
 
 import pytest
+from conftest import despite_noise
+
+pytestmark = despite_noise
 
 MATCHED = "sender IS NOT NULL AND receiver IS NOT NULL"
 

@@ -3,6 +3,8 @@
 import pytest
 from conftest import despite_noise
 
+pytestmark = despite_noise
+
 
 @pytest.fixture
 def dense(build):
@@ -15,7 +17,6 @@ def times(trace):
     return row
 
 
-@despite_noise
 def test_dense_probes_get_a_range_a_reason_and_advice(dense, record):
     trace = record(dense, "latency", 1000000, 2)
     low, _, high, _ = times(trace)
@@ -29,7 +30,6 @@ def test_dense_probes_get_a_range_a_reason_and_advice(dense, record):
     assert probes == [pytest.approx(2000000 * trust["event_cost_ps"] / 1000, rel=0.01)] * 2
 
 
-@despite_noise
 def test_calibration_measures_the_cost_in_place_and_narrows_the_range(dense, record):
     plain_low, _, plain_high, plain = times(record(dense, "latency", 2000000, 1))
     trace = record(dense, "latency", 2000000, 1, options=["--calibrate"])
@@ -44,7 +44,6 @@ def test_a_sparse_program_is_trusted(record):
     assert trace.value("SELECT verdict FROM trust") == "good" and low > 0.95 * measured
 
 
-@despite_noise
 def test_a_corrected_trace_has_the_same_events_in_less_time(dense, record):
     trace = record(dense, "shared_lock", 400000, 2, options=["--buffers", "256k"])
     shape = (

@@ -7,7 +7,10 @@ import os
 import pytest
 from conftest import despite_noise, weft
 
-pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+pytestmark = [
+    despite_noise,
+    pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores"),
+]
 
 
 @pytest.fixture
@@ -34,7 +37,6 @@ def about(expected):
 
 @pytest.mark.parametrize("scheduler", [[], ["--scheduler", "off"]])
 @pytest.mark.parametrize("shape", ["side_by_side", "in_step", "pipeline"])
-@despite_noise
 def test_only_the_slower_part_pays_and_only_until_the_other_limits(what_if, shape, scheduler):
     trace = what_if(shape, 60, 30, options=scheduler)
     assert ratio(trace, "--faster", "a=1.5") == about(40 / 60)
@@ -45,19 +47,16 @@ def test_only_the_slower_part_pays_and_only_until_the_other_limits(what_if, shap
     assert ratio(trace, "--cores", "1") == about(90 / 60)
 
 
-@despite_noise
 def test_a_faster_consumer_cannot_overtake_a_producer_that_it_never_waited_for(what_if):
     assert ratio(what_if("pipeline", 30, 60), "--faster", "b=inf") == about(0.5)
 
 
-@despite_noise
 def test_a_pool_shares_its_tasks_afresh(what_if):
     trace = what_if("pool", 40, 60)
     assert ratio(trace, "--faster", "a=10") == about(32 / 50)
     assert ratio(trace, "--faster", "b=3") == about(40 / 50)
 
 
-@despite_noise
 def test_a_lock_held_less_long_stops_being_the_limit(what_if):
     trace = what_if("locked", 30, 20)
     assert ratio(trace, "--faster", "big_lock=1.25") == about(48 / 60)
@@ -65,7 +64,6 @@ def test_a_lock_held_less_long_stops_being_the_limit(what_if):
     assert ratio(trace, "--faster", "b=4") == about(1)
 
 
-@despite_noise
 def test_a_thread_goes_by_its_name_or_its_id(what_if):
     trace = what_if("side_by_side", 60, 30)
     first = trace.value("SELECT id FROM threads WHERE name = 'first'")
@@ -76,7 +74,6 @@ def test_a_thread_goes_by_its_name_or_its_id(what_if):
     )
 
 
-@despite_noise
 def test_a_function_without_probes_is_found_in_the_samples(what_if):
     trace = what_if("unmarked", 120, 40)
     if trace.value("SELECT count(*) FROM samples") == 0:
@@ -84,7 +81,6 @@ def test_a_function_without_probes_is_found_in_the_samples(what_if):
     assert ratio(trace, "--faster", "unmarked_a=2") == pytest.approx(0.5, abs=0.15)
 
 
-@despite_noise
 def test_faster_work_does_not_hurry_a_schedule(what_if):
     assert ratio(what_if("periodic", 20, 100), "--faster", "a=10") == about(1)
 

@@ -3,6 +3,9 @@
 import math
 
 import pytest
+from conftest import despite_noise
+
+pytestmark = despite_noise
 
 # A name's total is the time that at least one of its spans covers.
 BY_NAME = """

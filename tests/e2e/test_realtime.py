@@ -9,6 +9,8 @@ import sys
 import pytest
 from conftest import ROOT, despite_noise, run, weft
 
+pytestmark = despite_noise
+
 MS = 1_000_000
 SPOILT = 5
 REPEATING_TIMERS = ["timerfd", "poll", "posix", "setitimer", "signalfd"]
@@ -65,7 +67,6 @@ def sonar(tmp_path_factory):
 
 
 @pytest.mark.parametrize("wait", ["sleep", "wall-clock", "one-shot", *REPEATING_TIMERS])
-@despite_noise
 def test_a_periodic_task_is_recognised_with_its_overrun(record, periodic, wait):
     trace = record(periodic, wait, "long", 0)
     [task] = trace.section("realtime")["tasks"]
@@ -78,7 +79,6 @@ def test_a_periodic_task_is_recognised_with_its_overrun(record, periodic, wait):
     assert list(findings(trace)) == [("deadline-miss", "loop")]
 
 
-@despite_noise
 def test_a_punctual_task_raises_nothing(record, periodic):
     trace = record(periodic, "sleep", "none", 0)
     sql = "SELECT count(*), count(finish), count(missed), sum(missed) FROM jobs"
@@ -89,7 +89,6 @@ def test_a_punctual_task_raises_nothing(record, periodic):
     assert not findings(trace)
 
 
-@despite_noise
 def test_work_in_a_timers_handler_is_execution(at_each_level, periodic):
     trace = at_each_level(periodic, "handler", "none", 0)
     place, job = first_miss(trace)
@@ -97,7 +96,6 @@ def test_work_in_a_timers_handler_is_execution(at_each_level, periodic):
     assert list(findings(trace)) == [("deadline-miss", "loop")]
 
 
-@despite_noise
 def test_a_timers_callbacks_on_new_threads_are_one_task(at_each_level, build):
     trace = at_each_level(build("timer_callback.c"), 12)
     [task] = trace.section("realtime")["tasks"]
@@ -109,19 +107,16 @@ def test_a_timers_callbacks_on_new_threads_are_one_task(at_each_level, build):
     assert not findings(trace, "--deadline", "on_tick=10s")
 
 
-@despite_noise
 def test_a_timer_that_calls_back_only_twice_is_no_task(record, build):
     assert record(build("timer_callback.c"), 2).value("SELECT count(*) FROM jobs") == 0
 
 
 @pytest.mark.parametrize("wait", ["sleep", "timerfd"])
-@despite_noise
 def test_a_miss_in_the_last_cycle_is_found(record, periodic, wait):
     place, job = first_miss(record(periodic, wait, "last", 0))
     assert (place, job["cause"], job["finish"]) == (11, "ran long", None)
 
 
-@despite_noise
 def test_work_after_the_loop_is_no_miss(record, periodic):
     trace = record(periodic, "sleep", "afterwards", 0)
     assert trace.tuples("SELECT missed FROM jobs ORDER BY start") == [(0,)] * 11 + [(None,)]
@@ -139,7 +134,6 @@ def test_sleeps_in_python_are_no_task(record):
     assert trace.value("SELECT count(*) FROM jobs") == 0
 
 
-@despite_noise
 def test_job_probes_replace_the_recognised_task(record, periodic):
     trace = record(periodic, "probes", "long", 0)
     tasks = trace.tuples("SELECT name, deadline - start, count(*) FROM jobs GROUP BY 1, 2")
@@ -149,7 +143,6 @@ def test_job_probes_replace_the_recognised_task(record, periodic):
 
 
 @pytest.mark.parametrize("name", ["loop", "update"])
-@despite_noise
 def test_a_stated_deadline_makes_a_task_of_a_thread_or_region(record, periodic, name):
     trace = record(periodic, "relative", "long", 0)
     place, job = first_miss(trace, "--deadline", f"{name}=50ms")
@@ -158,7 +151,6 @@ def test_a_stated_deadline_makes_a_task_of_a_thread_or_region(record, periodic, 
     assert not findings(trace, "--deadline", f"{name}=10s")
 
 
-@despite_noise
 def test_a_deadline_given_when_recording_stays_in_the_trace(record, periodic):
     trace = record(periodic, "relative", "long", 0, options=["--deadline", "update=50ms"])
     assert first_miss(trace)[0] == SPOILT
@@ -181,7 +173,6 @@ def test_a_bad_deadline_is_wrong_usage(record, text):
     assert done.returncode == 2 and "--deadline" in done.stderr
 
 
-@despite_noise
 def test_a_window_chooses_jobs_and_keeps_their_values(record, periodic):
     trace = record(periodic, "timerfd", "long", 0)
     job = first_miss(trace)[1]
@@ -189,7 +180,6 @@ def test_a_window_chooses_jobs_and_keeps_their_values(record, periodic):
     assert trace.section("realtime", "--to", f"{job['released'] - 1}ns")["misses"] == 0
 
 
-@despite_noise
 def test_a_miss_on_a_lock_names_it_and_its_holder(at_each_level, periodic):
     place, job = first_miss(at_each_level(periodic, "sleep", "lock", 0))
     assert (place, job["cause"]) == (SPOILT, "blocked on table_lock held by rival")
@@ -199,14 +189,12 @@ def test_a_miss_on_a_lock_names_it_and_its_holder(at_each_level, periodic):
 @pytest.mark.parametrize(
     "plant, cause", [("preempted", "preempted by rival"), ("late", "woke late, preempted by rival")]
 )
-@despite_noise
 def test_a_miss_names_who_had_the_cpu(at_each_level, periodic, plant, cause):
     place, job = first_miss(at_each_level(periodic, "sleep", plant, 10))
     assert (place, job["cause"]) == (SPOILT, cause)
 
 
 @needs_fifo
-@despite_noise
 def test_an_inversion_names_the_lock_and_all_three_threads(at_each_level, build):
     found = findings(at_each_level(build("inversion.c"), "plain"))
     assert list(found) == [("priority-inversion", "bus_lock")]
@@ -216,7 +204,6 @@ def test_an_inversion_names_the_lock_and_all_three_threads(at_each_level, build)
 
 @needs_fifo
 @pytest.mark.parametrize("mode", ["inherit", "alone"])
-@despite_noise
 def test_a_bounded_wait_is_no_inversion(at_each_level, build, mode):
     trace = at_each_level(build("inversion.c"), mode)
     assert trace.value("SELECT count(*) FROM waits WHERE object = 'bus_lock'") == 1
@@ -224,7 +211,6 @@ def test_a_bounded_wait_is_no_inversion(at_each_level, build, mode):
 
 
 @needs_fifo
-@despite_noise
 def test_an_inversion_is_followed_through_a_chain_of_locks(at_each_level, build):
     rows = at_each_level(build("inversion.c"), "chain").section("realtime")["inversions"]
     assert [(row["lock"], row["waiter"], row["holder"], row["preempted_by"]) for row in rows] == [
@@ -233,7 +219,6 @@ def test_an_inversion_is_followed_through_a_chain_of_locks(at_each_level, build)
 
 
 @needs_fifo
-@despite_noise
 def test_an_inherited_priority_is_listed_as_such(record, build, tmp_path):
     trace = recorder_at("full", record, tmp_path)(build("inversion.c"), "inherit")
     sql = """SELECT p.priority, inherited FROM priorities p JOIN threads t ON t.id = thread
@@ -242,7 +227,6 @@ def test_an_inherited_priority_is_listed_as_such(record, build, tmp_path):
 
 
 @needs_fifo
-@despite_noise
 def test_each_change_of_priority_is_listed_once(at_each_level, build):
     trace = at_each_level(build("priority_calls.c"))
     changes = {}
@@ -272,7 +256,6 @@ def test_a_refused_priority_is_reported(record, build):
 
 @needs_fifo
 @needs("cyclictest")
-@despite_noise
 def test_latencies_agree_with_cyclictest(record):
     options = ["--priority=50", "--interval=1000", "--loops=500", "--nsecs", "--verbose", "--default-system"]
     trace = record("cyclictest", *options)
@@ -285,7 +268,6 @@ def test_latencies_agree_with_cyclictest(record):
 
 @needs_fifo
 @needs("rt-app")
-@despite_noise
 def test_the_misses_planted_in_an_rt_app_task_set_are_found(record, tmp_path):
     def phase(loops, run_us):
         return {"loop": loops, "runtime": run_us, "timer": {"ref": "unique", "period": 20000}}
@@ -306,7 +288,6 @@ def test_the_misses_planted_in_an_rt_app_task_set_are_found(record, tmp_path):
 
 
 @needs_fifo
-@despite_noise
 def test_sonar_is_diagnosed(at_each_level, sonar):
     trace = at_each_level(sonar, "--seconds", 1)
     report = trace.section("realtime")
@@ -319,7 +300,6 @@ def test_sonar_is_diagnosed(at_each_level, sonar):
 
 
 @needs_fifo
-@despite_noise
 def test_correction_keeps_the_misses_that_tracing_did_not_cause(record, sonar):
     trace = record(sonar, "--seconds", 1)
     longest = "SELECT max(dur) FROM waits WHERE kind = 'mutex'"
@@ -329,7 +309,6 @@ def test_correction_keeps_the_misses_that_tracing_did_not_cause(record, sonar):
 
 
 @needs_fifo
-@despite_noise
 def test_sonar_is_healthy_with_the_inversion_off(record, sonar):
     trace = record(sonar, "--seconds", 1, "--inversion", "off")
     assert " deg " in trace.process.stdout
@@ -343,7 +322,6 @@ def test_sonar_says_which_right_it_lacks(sonar):
 
 
 @needs_fifo
-@despite_noise
 def test_recording_neither_faults_nor_blocks_a_thread_with_locked_memory(record, build):
     program = build("locked_loop.c", probes="shared")
     if run(program).returncode == 77:

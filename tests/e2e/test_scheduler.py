@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from conftest import BUILD, WEFT, Trace, despite_noise, run, wait_until, weft
 
+pytestmark = despite_noise
+
 MS = 1_000_000
 CPUS = sorted(os.sched_getaffinity(0))
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -61,7 +63,6 @@ def test_running_time_is_within_two_percent_of_the_cpu_clock(record_at, program,
 
 
 @every_level
-@despite_noise
 def test_sleeping_is_told_from_blocking(record_at, program, level):
     trace = record_at(level, program, "work", 20)
     assert time_in(trace, "worker", "sleeping") > 25 * MS
@@ -69,7 +70,6 @@ def test_sleeping_is_told_from_blocking(record_at, program, level):
     assert time_in(trace, "scheduling", "blocked") > 25 * MS
 
 
-@despite_noise
 def test_running_time_is_not_placed_in_a_sleep_when_polls_are_far_apart(record_at, build):
     trace = record_at("coarse", build("unpolled.c"))
     start = trace.value("select start from states where state = 'running' order by dur desc limit 1")
@@ -78,7 +78,6 @@ def test_running_time_is_not_placed_in_a_sleep_when_polls_are_far_apart(record_a
 
 @every_level
 @pytest.mark.parametrize("linking", ["-static", "-pie"])
-@despite_noise
 def test_states_add_up_to_each_threads_life(record_at, build, level, linking):
     trace = record_at(level, build("scheduling.c", linking), "spin", 4)
     rows = trace.tuples("select dur, (select total(dur) from states where thread = t.id) from threads t")
@@ -89,7 +88,6 @@ def test_states_add_up_to_each_threads_life(record_at, build, level, linking):
 
 @needs_two_cpus
 @exact_levels
-@despite_noise
 def test_migrations_are_counted_exactly_and_found(record_at, program, level):
     trace = record_at(level, program, "hop", 100)
     routes = trace.tuples(

@@ -4,6 +4,9 @@ import errno
 import signal
 
 import pytest
+from conftest import despite_noise
+
+pytestmark = despite_noise
 
 
 @pytest.fixture

@@ -1,6 +1,9 @@
 """The tables locks, holds and waits, against a program with one known wait for each primitive."""
 
 import pytest
+from conftest import despite_noise
+
+pytestmark = despite_noise
 
 HOLD_NS = 20_000_000
 

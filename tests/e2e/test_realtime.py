@@ -341,4 +341,5 @@ def test_recording_makes_system_calls_only_to_change_buffers(record, build, tmp_
     calls = re.findall(r"^\w+", (tmp_path / "calls").read_text(), re.MULTILINE)
     in_loop = calls[calls.index("getrusage"):]
     added = [call for call in in_loop if call not in ("getrusage", "clock_nanosleep")]
-    assert len(added) < trace.value("SELECT events FROM trust") / 1000
+    # A change of buffer takes two calls, and strace can slow the loop enough to keep it on the small ones.
+    assert len(added) < trace.value("SELECT events FROM trust") / 50

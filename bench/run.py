@@ -68,7 +68,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="shorter and fewer runs, for tuning")
     parser.add_argument("--no-peers", action="store_true", help="measure Weft alone")
     parser.add_argument("--document", action="store_true", help="write the results to docs/performance.md")
+    parser.add_argument("--shapes", default="", metavar="REGEX",
+                        help="of the doors, try only these shapes")
+    parser.add_argument("--doors", default="", metavar="REGEX",
+                        help="try only these doors, and list each of them")
     arguments = parser.parse_intermixed_args()
+    if arguments.document and (arguments.shapes or arguments.doors):
+        parser.error("--document needs every shape and door")
     for name in arguments.names:
         if name not in BENCHMARKS:
             parser.error(f"there is no benchmark '{name}'; choose from {', '.join(BENCHMARKS)}")
@@ -97,7 +103,7 @@ def main() -> int:
     with ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="weft-bench-")))
         harness = Harness(arguments.build.resolve(), scratch, cleanup, quick=arguments.quick,
-                          use_peers=not arguments.no_peers)
+                          use_peers=not arguments.no_peers, shapes=arguments.shapes, doors=arguments.doors)
         results = {name: run_benchmark(harness, name) for name in arguments.names or BENCHMARKS}
         if arguments.document:
             document.update(harness, results)

@@ -80,7 +80,12 @@ class Visit:
     def query(self, sql: str) -> str:
         return self.harness.run(self.harness.weft, "query", self.trace, "--format=csv", sql)
 
-    def run(self, door: str, *words: Word) -> None:
+    def wants(self, *doors: str) -> bool:
+        return any(door == OPENING or re.search(self.harness.doors, door) for door in doors)
+
+    def run(self, door: str, *words: Word, needed_by: Sequence[str] = ()) -> None:
+        if not self.wants(door, *needed_by):
+            return
         try:
             measured = self.harness.measure(self.harness.weft, *words, inside=[
                 "sh", "-c", f'ulimit -t {MOST_CPU_S}; exec "$@" >/dev/null', "sh"])
@@ -90,10 +95,11 @@ class Visit:
             self.refusals[door] = reason.partition("\n")[0] or f"stopped after {MOST_CPU_S} s of CPU time"
 
     def run_whole_and_narrow(self, door: str, *words: Word) -> None:
-        self.run(door, *words)
+        self.run(door, *words, needed_by=[narrow(door)])
         reading_s = self.costs[door].cpu_s - self.costs[OPENING].cpu_s if door in self.costs else 0
         if reading_s > LEAST_S_TO_JUDGE and door not in VERIFYING:
-            self.run(narrow(door), *words, "--from", f"{self.window[0]}ns", "--to", f"{self.window[1]}ns")
+            self.run(narrow(door), *words, "--from", f"{self.window[0]}ns", "--to", f"{self.window[1]}ns",
+                     needed_by=[door])
 
     def try_commands(self, sections: Sequence[str]) -> None:
         trace = self.trace
@@ -115,7 +121,8 @@ class Visit:
         """The times include the program's own."""
         part = "" if RECORDED[shape] == 1 else f" of 1/{RECORDED[shape]}"
         command: list[Word] = ["--", awkward(self.harness), shape, size // RECORDED[shape]]
-        self.run(f"`record`{part}", "record", "-q", "-o", "recorded.weft", *command)
+        self.run(f"`record`{part}", "record", "-q", "-o", "recorded.weft", *command,
+                 needed_by=[f"`replay`{part}"])
         self.run(f"`replay`{part}", "replay", "recorded.weft", *command)
 
     def try_formats(self) -> None:
@@ -123,7 +130,8 @@ class Visit:
             folder = self.harness.scratch / extension
             folder.mkdir()
             path = folder / f"copy.{extension}"
-            self.run(f"writing .{extension}", "convert", self.trace, path)
+            self.run(f"writing .{extension}", "convert", self.trace, path,
+                     needed_by=[f"reading .{extension}"] + ["`sddf stats`"] * (extension == "sddfb"))
             if is_read and path.exists():
                 self.run(f"reading .{extension}", "query", path, "SELECT 1")
             if extension == "sddfb" and path.exists():
@@ -148,6 +156,8 @@ class Visit:
         with serving(self.harness, self.trace) as (base, pid):
             trace, _ = fetch(f"{base}api/trace")
             for door, request in self.requests(len(trace["threads"])):
+                if not self.wants(door):
+                    continue
                 before_s = cpu_seconds([pid])
                 try:
                     while fetch(f"{base}api/{request}")[0].get("pending"):
@@ -197,14 +207,16 @@ def doors(bench: Comparison) -> None:
     harness = bench.harness
     # The programs are built before two threads ask for them.
     harness.measure(awkward(harness), "frames", 1)
-    sizes = {shape: size // harness.choose(1, 10) for shape, size in SHAPES.items()}
+    sizes = {shape: size // harness.choose(1, 10) for shape, size in SHAPES.items()
+             if re.search(harness.shapes, shape)}
     with ThreadPoolExecutor(CORES) as pool:
         jobs = {f"{size:,} {shape}": [pool.submit(visit, harness, shape, part) for part in (size, size // 10)]
                 for shape, size in sizes.items()}
     visits = {shape: (large.result(), small.result()) for shape, (large, small) in jobs.items()}
     timings = [Timing(door, shape, small.costs[door], cost) for shape, (large, small) in visits.items()
                for door, cost in large.costs.items() if door in small.costs]
-    for timing in sorted(timings, key=lambda timing: -timing.large.cpu_s)[:LISTED]:
+    listed = len(timings) if harness.doors else LISTED
+    for timing in sorted(timings, key=lambda timing: -timing.large.cpu_s)[:listed]:
         bench.add(f"slowest: {timing.what}", Weft.name, timing.text)
     for timing in sorted(timings, key=lambda timing: -timing.large.peak_bytes)[:LISTED // 2]:
         bench.add(f"most memory: {timing.what}", Weft.name, timing.text)

@@ -51,6 +51,8 @@ class Harness:
     cleanup: ExitStack
     quick: bool
     use_peers: bool
+    shapes: str = ""  # regular expressions that choose among the doors
+    doors: str = ""
     built: dict[str, Path] = field(default_factory=dict)
 
     @property

@@ -152,12 +152,30 @@ static void join_path(int directory, const char *path, char name[MAX_PATH_BYTES]
     text_add(&text, path[0] == '.' && path[1] == '/' ? path + 2 : path);
 }
 
-/* Whether the file is the directory's own entry of that name, and was not reached through a link. */
+/* Whether the path's last part is the file itself, and not a link to it. */
 static bool is_entry(int directory, const char *path, const struct stat *file) {
     struct stat entry = {0};
-    return path && path[0] != '.' && !strchr(path, '/') &&
-           SYS(newfstatat, directory, path, &entry, AT_SYMLINK_NOFOLLOW) == 0 &&
+    return SYS(newfstatat, directory, path, &entry, AT_SYMLINK_NOFOLLOW) == 0 &&
            identity_of(&entry) == identity_of(file);
+}
+
+static uint64_t hash_of_folder(const char *name) {
+    const char *end = strrchr(name, '/');
+    return hash_bytes('/', name, end ? (size_t)(end - name) : 0);
+}
+
+/* /proc takes longer than the open itself, so it is asked only where the path may lead through a link: the
+ * folders that it has named are remembered as having none. */
+static void name_opened(int fd, int directory, const char *path, const struct stat *file,
+                        char name[MAX_PATH_BYTES], uint32_t site) {
+    const char *slash = strrchr(path, '/');
+    const char *last = slash ? slash + 1 : path;
+    join_path(directory, path, name, site);
+    if (*last && *last != '.' && (!slash || weft_recall(hash_of_folder(name))) &&
+        is_entry(directory, path, file))
+        return;
+    read_name(fd, name);
+    weft_remember(hash_of_folder(name), true);
 }
 
 static Descriptor describe(int fd, const struct stat *status, const char *name, uint32_t site) {
@@ -186,10 +204,9 @@ Descriptor weft_resolve_opened(int fd, int directory, const char *path, uint32_t
         return (Descriptor){0};
     if (S_ISSOCK(status.st_mode))
         return weft_resolve_socket(fd, site, (SocketOrigin){0});
-    /* Both ways give the same name, but /proc takes longer than the open itself. */
     char name[MAX_PATH_BYTES];
-    if (is_entry(directory, path, &status))
-        join_path(directory, path, name, site);
+    if (path)
+        name_opened(fd, directory, path, &status, name, site);
     else
         read_name(fd, name);
     Descriptor found = describe(fd, &status, name, site);

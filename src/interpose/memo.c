@@ -1,21 +1,29 @@
 #include "interpose/memo.h"
 
 enum {
-    MEMO_SETS = 1 << 13,
-    MEMO_WAYS = 4
+    FIRST_SETS = 1 << 8,
+    LATER_SETS = 1 << 13,
+    WAYS = 4
 };
 
-/* An entry has the high half of a hash above its value, so one load or store is all of it. */
-static uint64_t sets[MEMO_SETS][MEMO_WAYS];
+/* An entry has the high half of a hash above its value, so one load or store is all of it. Most processes
+ * never get past the first sets, and so touch only a few pages. */
+static uint64_t first_sets[FIRST_SETS][WAYS];
+static uint64_t later_sets[LATER_SETS][WAYS];
 
-static uint64_t *entry_of(uint64_t hash) {
-    uint64_t *set = sets[hash % MEMO_SETS];
-    for (int way = 0; way < MEMO_WAYS; way++) {
+static uint64_t *entry_in(uint64_t set[WAYS], uint64_t hash) {
+    for (int way = 0; way < WAYS; way++) {
         uint64_t entry = __atomic_load_n(&set[way], __ATOMIC_RELAXED);
         if (entry == 0 || (entry ^ hash) >> 32 == 0)
             return &set[way];
     }
-    return &set[hash / MEMO_SETS % MEMO_WAYS];
+    return NULL;
+}
+
+static uint64_t *entry_of(uint64_t hash) {
+    uint64_t *later = later_sets[hash % LATER_SETS];
+    return entry_in(first_sets[hash % FIRST_SETS], hash)
+               ?: entry_in(later, hash) ?: &later[hash / LATER_SETS % WAYS];
 }
 
 uint32_t weft_recall(uint64_t hash) {

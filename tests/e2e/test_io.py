@@ -54,7 +54,7 @@ def test_a_reused_descriptor_gets_its_new_path_however_it_was_closed(record, io_
 
 def test_a_file_has_one_absolute_path_however_it_was_reached(record, io_calls, tmp_path):
     paths = record(io_calls, "paths").tuples("SELECT path FROM io WHERE op = 'write' ORDER BY start")
-    folders = "one one two one one one two".split()
+    folders = "one one two one one one  one one two  one one two  two".split()
     assert paths == [(str(tmp_path.resolve() / folder / "file"),) for folder in folders]
 
 

@@ -105,6 +105,12 @@ static void paths(char **args) {
         put(openat(folders[i == 2], "file", O_WRONLY | O_CREAT, 0600), 1);
     put(open("link", O_WRONLY), 1);
     put(open("two/../one/file", O_WRONLY), 1);
+    CHECK(symlink("one", "alias") == 0 && symlink("../two/file", "one/link") == 0);
+    for (int round = 0; round < 2; round++) {
+        put(open("one/file", O_WRONLY), 1);
+        put(open("alias/file", O_WRONLY), 1);
+        put(open("one/link", O_WRONLY), 1);
+    }
     CHECK(chdir("two") == 0);
     put(open("file", O_WRONLY), 1);
 }

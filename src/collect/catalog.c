@@ -1,7 +1,9 @@
 #include "collect/catalog.h"
 
+#include "collect/demangle.h"
 #include "model/state.h"
 
+#include <sched.h>
 #include <xxhash.h>
 
 enum {
@@ -57,6 +59,8 @@ static void find_symbols(Symbols *symbols, Job *job) {
 
 static void *work(void *data) {
     Catalog *catalog = data;
+    /* Each job would otherwise take the CPU from the collector, or from the program. */
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     Symbols *symbols = symbols_new();
     Job *job;
     while ((job = g_async_queue_pop(catalog->to_do))->kind != JOB_STOP) {

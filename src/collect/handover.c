@@ -1,5 +1,6 @@
 #include "collect/handover.h"
 
+#include "collect/demangle.h"
 #include "collect/symbols.h"
 #include "model/error.h"
 #include "wire/pool.h"

@@ -1,5 +1,7 @@
 #include "collect/symbols.h"
 
+#include "collect/demangle.h"
+
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
@@ -8,13 +10,8 @@
 
 enum {
     MOST_OPEN_MODULES = 96,
-    MOST_SCOPES = 64,
-    RUST_HASH_LENGTH = sizeof "::h0123456789abcdef" - 1
+    MOST_SCOPES = 64
 };
-
-#define OUTLINED_CODE "OpenMP code"
-
-char *cxa_demangle(const char *mangled, char *buffer, size_t *length, int *status) __asm__("__cxa_demangle");
 
 /* A stretch of addresses: a symbol's, or part of a compilation unit's. */
 typedef struct Range {
@@ -30,7 +27,11 @@ typedef struct Module {
     Dwfl_Module *elf; /* null if the file is missing, or is not the one that was loaded */
     GArray *symbols;  /* of Range; made when first needed, like `units` */
     GArray *units;
-    gboolean has_fortran; /* known once `symbols` is made */
+    enum {
+        FORTRAN_UNKNOWN,
+        FORTRAN_ABSENT,
+        FORTRAN_PRESENT
+    } fortran;
     GList use;
 } Module;
 
@@ -69,9 +70,34 @@ static gboolean has_build_id(Dwfl_Module *elf, const char *expected) {
     return g_str_has_prefix(found->str, expected);
 }
 
+/* Whether a file of debug information is in one of the places where libdw looks for it by name. */
+static gboolean link_leads_somewhere(const char *path, const char *link) {
+    g_autofree char *real_path = realpath(path, NULL);
+    const char *paths[] = {path, real_path ?: path};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        g_autofree char *folder = g_path_get_dirname(paths[i]);
+        g_autofree char *beside = g_build_filename(folder, link, NULL);
+        g_autofree char *hidden = g_build_filename(folder, ".debug", link, NULL);
+        g_autofree char *installed = g_build_filename("/usr/lib/debug", folder, link, NULL);
+        if (access(beside, R_OK) == 0 || access(hidden, R_OK) == 0 || access(installed, R_OK) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Where libdw's own search finds nothing, it loads a client for the network, at 5 ms or more. */
+static int find_debug_file(Dwfl_Module *elf, void **data, const char *name, Dwarf_Addr base, const char *path,
+                           const char *link, GElf_Word checksum, char **found) {
+    g_autofree char *file = g_path_get_basename(name);
+    g_autofree char *usual_link = g_strconcat(file, ".debug", NULL);
+    return (link_leads_somewhere(name, link ?: usual_link)
+                ? dwfl_standard_find_debuginfo
+                : dwfl_build_id_find_debuginfo)(elf, data, name, base, path, link, checksum, found);
+}
+
 static void open_elf(Module *module, const ModuleFile *file) {
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
-                                             .find_debuginfo = dwfl_standard_find_debuginfo,
+                                             .find_debuginfo = find_debug_file,
                                              .section_address = dwfl_offline_section_address};
     struct stat status;
     /* The path comes from the traced program, and opening a device or a FIFO could do anything. */
@@ -134,74 +160,17 @@ static const Range *find_range(const GArray *ranges, uint64_t address) {
     return range && address < range->end ? range : NULL;
 }
 
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
-
-/* Whether only a file with Fortran in it would define or use this symbol. */
-static gboolean symbol_shows_fortran(const char *symbol) {
-    return g_str_has_prefix(symbol, "_gfortran_") || g_str_has_prefix(symbol, "_FortranA") ||
-           (g_str_has_prefix(symbol, "__") && strstr(symbol, "_MOD_")) || strcmp(symbol, "MAIN__") == 0 ||
-           strcmp(symbol, "MAIN_") == 0;
-}
-
-/* gfortran writes __module_MOD_name, or __module.submodule_MOD_name. */
-static char *from_gfortran(const char *symbol) {
-    const char *mark = g_str_has_prefix(symbol, "__") ? strstr(symbol + 2, "_MOD_") : NULL;
-    if (!mark || !g_ascii_islower(symbol[2]))
-        return NULL;
-    int length = (int)MIN((size_t)(mark - symbol - 2), strcspn(symbol + 2, "."));
-    return g_strdup_printf("%.*s::%s", length, symbol + 2, mark + strlen("_MOD_"));
-}
-
-/* Flang writes _Q, and then each scope as a capital and its name: Module, Submodule, the host procedure F,
- * and last a Procedure or the variable E. */
-static char *from_flang(const char *symbol) {
-    if (strcmp(symbol, "_QQmain") == 0)
-        return g_strdup("MAIN");
-    if (!g_str_has_prefix(symbol, "_Q") || !symbol[2])
-        return NULL;
-    g_autoptr(GString) name = g_string_new(NULL);
-    for (const char *at = symbol + 2; *at;) {
-        char tag = *at++;
-        int length = (int)strspn(at, NAME_LETTERS);
-        if (!strchr("MSFPE", tag))
-            return NULL;
-        if (length > 0 && tag != 'S')
-            g_string_append_printf(name, "%s%.*s", name->len ? "::" : "", length, at);
-        at += length;
-    }
-    return name->len ? g_strdup(name->str) : NULL;
-}
-
-/* An external procedure ends in an underscore, and so does Intel's module_mp_name_. */
-static char *from_external(const char *symbol) {
-    if (strcmp(symbol, "MAIN__") == 0 || strcmp(symbol, "MAIN_") == 0)
-        return g_strdup("MAIN");
-    size_t length = strspn(symbol, NAME_LETTERS);
-    if (!g_ascii_islower(symbol[0]) || symbol[length - 1] != '_' || (symbol[length] && symbol[length] != '.'))
-        return NULL;
-    GString *name = g_string_erase(g_string_new(symbol), (gssize)length - 1, 1);
-    g_string_replace(name, "_mp_", "::", 1);
-    return g_string_free(name, FALSE);
-}
-
-/* Returns null for other symbols. Those that C could have too are only read if `in_fortran`. */
-static char *fortran_demangle(const char *symbol, gboolean in_fortran) {
-    char *name = from_gfortran(symbol) ?: from_flang(symbol);
-    return name || !in_fortran ? name : from_external(symbol);
-}
-
 /* libdw searches its symbols one by one, which is too slow for a large program. */
-static GArray *index_symbols(Dwfl_Module *elf, gboolean *has_fortran) {
+static GArray *index_symbols(Dwfl_Module *elf) {
     GArray *ranges = g_array_new(FALSE, FALSE, sizeof(Range));
     for (int i = dwfl_module_getsymtab(elf); i-- > 0;) {
         GElf_Sym symbol;
         GElf_Addr address;
         GElf_Word section;
         const char *name = dwfl_module_getsym_info(elf, i, &symbol, &address, &section, NULL, NULL);
-        *has_fortran |= name && symbol_shows_fortran(name);
         /* libdw gives section -1 to a symbol that is not loaded, whose address may be that of any other. */
-        if (name && *name && section != SHN_UNDEF && section != (GElf_Word)-1 && symbol.st_size > 0 &&
-            GELF_ST_TYPE(symbol.st_info) != STT_TLS)
+        if (name && symbol.st_name && section != SHN_UNDEF && section != (GElf_Word)-1 &&
+            symbol.st_size > 0 && GELF_ST_TYPE(symbol.st_info) != STT_TLS)
             g_array_append_vals(ranges,
                                 &(Range){.start = address, .end = address + symbol.st_size, .name = name}, 1);
     }
@@ -225,58 +194,17 @@ static GArray *index_units(Dwarf *dwarf) {
     return ranges;
 }
 
-/* Rust's older mangling writes what C++'s has no room for as escapes. */
-static char *without_rust_escapes(const char *name) {
-    static const char *const escapes[][2] = {
-        {"::_$", "::$"}, {"$LT$", "<"},  {"$GT$", ">"},  {"$LP$", "("},  {"$RP$", ")"},  {"$RF$", "&"},
-        {"$BP$", "*"},   {"$C$", ","},   {"$u20$", " "}, {"$u27$", "'"}, {"$u2b$", "+"}, {"$u3b$", ";"},
-        {"$u3d$", "="},  {"$u5b$", "["}, {"$u5d$", "]"}, {"$u7b$", "{"}, {"$u7d$", "}"}, {"..", "::"}};
-    GString *plain = g_string_new(name + g_str_has_prefix(name, "_$"));
-    for (size_t i = 0; i < G_N_ELEMENTS(escapes); i++)
-        g_string_replace(plain, escapes[i][0], escapes[i][1], 0);
-    return g_string_free(plain, FALSE);
-}
-
-/* Compilers move the body of an OpenMP construct to a function of its own, which is named for its parent here
- * wherever the symbol tells that. */
-static char *without_outlining(const char *symbol) {
-    static const char critical[] = ".gomp_critical_user_";
-    if (g_str_has_prefix(symbol, critical)) {
-        const char *name = symbol + strlen(critical);
-        int length = (int)strcspn(name, ".");
-        return length ? g_strdup_printf("omp critical(%.*s)", length, name) : g_strdup("omp critical");
+/* This reads the name of every symbol, which nothing else has to. */
+static gboolean has_fortran(Module *module) {
+    if (module->fortran == FORTRAN_UNKNOWN) {
+        module->fortran = FORTRAN_ABSENT;
+        for (int i = dwfl_module_getsymtab(module->elf); i-- > 0;) {
+            const char *name = dwfl_module_getsym(module->elf, i, &(GElf_Sym){0}, NULL);
+            if (name && symbol_shows_fortran(name))
+                module->fortran = FORTRAN_PRESENT;
+        }
     }
-    if (g_str_has_prefix(symbol, ".omp_outlined.") || g_str_has_prefix(symbol, ".omp_task_entry."))
-        return g_strdup(OUTLINED_CODE);
-    const char *suffix = strstr(symbol, "._omp_fn.") ?: strstr(symbol, ".omp_outlined");
-    return g_strndup(symbol, suffix ? (size_t)(suffix - symbol) : strcspn(symbol, "@"));
-}
-
-static char *demangle(const char *symbol, gboolean in_fortran) {
-    g_autofree char *mangled = without_outlining(symbol);
-    char *procedure = fortran_demangle(mangled, in_fortran);
-    if (procedure)
-        return procedure;
-    g_autofree char *name = g_str_has_prefix(mangled, "_Z") ? cxa_demangle(mangled, NULL, NULL, NULL) : NULL;
-    if (!name)
-        return g_steal_pointer(&mangled);
-    size_t length = strlen(name);
-    char *hash = length > RUST_HASH_LENGTH ? name + length - RUST_HASH_LENGTH : name;
-    if (!g_str_has_prefix(hash, "::h") || strspn(hash + 3, "0123456789abcdef") != RUST_HASH_LENGTH - 3)
-        return g_steal_pointer(&name);
-    *hash = 0;
-    return without_rust_escapes(name);
-}
-
-char *symbol_without_parameters(const char *name) {
-    const char *at = strrchr(name, ')');
-    for (int depth = 0; at && at > name; at--) {
-        depth += (*at == ')') - (*at == '(');
-        if (depth == 0)
-            return strstr(at, ")::") == strrchr(at, ')') ? g_strdup(name)
-                                                         : g_strndup(name, (size_t)(at - name));
-    }
-    return g_strdup(name);
+    return module->fortran == FORTRAN_PRESENT;
 }
 
 char *symbols_name(Symbols *symbols, const ModuleFile *file, uint64_t address, uint64_t *offset) {
@@ -284,11 +212,11 @@ char *symbols_name(Symbols *symbols, const ModuleFile *file, uint64_t address, u
     if (!module->elf)
         return NULL;
     if (!module->symbols)
-        module->symbols = index_symbols(module->elf, &module->has_fortran);
+        module->symbols = index_symbols(module->elf);
     const Range *symbol = find_range(module->symbols, address);
     if (symbol && offset)
         *offset = address - symbol->start;
-    return symbol ? demangle(symbol->name, module->has_fortran) : NULL;
+    return symbol ? demangle(symbol->name, symbol_may_be_fortran(symbol->name) && has_fortran(module)) : NULL;
 }
 
 /* Appends the functions around an address, inlined ones too, from the outermost. */

@@ -41,6 +41,4 @@ char *name_with_place(const char *name, const SourcePlace *place, const ModuleFi
 void source_place_clear(SourcePlace *place);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SourcePlace, source_place_clear)
 
-char *symbol_without_parameters(const char *name);
-
 #endif

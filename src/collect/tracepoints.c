@@ -78,19 +78,21 @@ bool tracepoints_read(Tracepoints *tracepoints) {
 
 int64_t raw_number(RawEvent event, TracepointField field) {
     const struct FieldLayout *layout = &event.layouts->fields[field];
-    union {
-        uint8_t byte;
-        uint16_t half;
-        int32_t word;
-        int64_t whole;
-    } value = {.whole = 0};
-    if (layout->size > sizeof value || (size_t)layout->offset + layout->size > event.size)
+    if ((size_t)layout->offset + layout->size > event.size)
         return 0;
-    memcpy(&value, event.data + layout->offset, layout->size);
-    return layout->size == 1   ? value.byte
-           : layout->size == 2 ? value.half
-           : layout->size == 4 ? value.word
-                               : value.whole;
+    const struct __attribute__((packed, may_alias)) {
+        union {
+            uint8_t byte;
+            uint16_t half;
+            int32_t word;
+            int64_t whole;
+        };
+    } *value = (const void *)(event.data + layout->offset);
+    return layout->size == 1   ? value->byte
+           : layout->size == 2 ? value->half
+           : layout->size == 4 ? value->word
+           : layout->size == 8 ? value->whole
+                               : 0;
 }
 
 KernelName raw_text(RawEvent event, TracepointField field) {

@@ -86,6 +86,16 @@ def test_names_outlive_the_binary(build, record, tmp_path):
     assert trace.value("SELECT site FROM spans WHERE name = 'leaf'").startswith("leaf (functions.c:")
 
 
+@pytest.mark.parametrize("debug_file", ["functions.debug", ".debug/lines"])
+def test_debug_information_is_found_in_a_file_of_its_own(build, record, tmp_path, debug_file):
+    whole = build("functions.c", "-finstrument-functions")
+    (tmp_path / ".debug").mkdir()
+    run("objcopy", "--only-keep-debug", whole, debug_file, cwd=tmp_path)
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug_file}", whole, "stripped", cwd=tmp_path)
+    trace = record(tmp_path / "stripped", 1)
+    assert trace.value("SELECT site FROM spans WHERE name = 'leaf'").startswith("leaf (functions.c:")
+
+
 def test_a_site_without_debug_information_is_a_module_and_offset(build, record):
     trace = record(build("regions.c", "-DWEFT_DISABLE", "-s"), 1, 1)
     assert trace.value("SELECT site FROM spans WHERE name = 'pthread_join'").startswith("regions+0x")

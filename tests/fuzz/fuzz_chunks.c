@@ -65,10 +65,6 @@ void source_place_clear(SourcePlace *place) {
     g_free(place->file);
 }
 
-char *symbol_without_parameters(const char *name) {
-    return g_strdup(name);
-}
-
 /* Claims the next small chunk, as a writer does. */
 static WireChunk *claim(Pool *pool) {
     char *base = (char *)pool_settings(pool);

@@ -70,8 +70,8 @@ gboolean log_kinds_parse(const char *list, LogKinds *kinds, GError **error) {
 
 char *log_kinds_text(LogKinds kinds) {
     GString *text = g_string_new(NULL);
-    if (kinds == KINDS_ALL) {
-        g_string_append(text, "all");
+    if (kinds == KINDS_ALL || kinds == 0) {
+        g_string_append(text, kinds ? "all" : "-all");
     } else if (__builtin_popcount(kinds ^ KINDS_USUAL) < __builtin_popcount(kinds)) {
         append_names(text, "+", kinds & ~KINDS_USUAL);
         append_names(text, "-", ~kinds & KINDS_USUAL);

@@ -1,5 +1,6 @@
 #include "fuzz.h"
 
+#include "analysis/workers.h"
 #include "files/scratch.h"
 #include "files/sorter.h"
 #include "import/import.h"
@@ -11,6 +12,7 @@
 const char *__asan_default_options(void);
 Sorter *__real_sorter_new(size_t run_bytes);
 Sorter *__wrap_sorter_new(size_t run_bytes);
+void __wrap_workers_run(guint worker_count, size_t job_count, Job job, void *context);
 
 /* Most of a short run goes into ASan's bookkeeping for large allocations, which these two cut down. */
 const char *__asan_default_options(void) {
@@ -19,6 +21,12 @@ const char *__asan_default_options(void) {
 
 Sorter *__wrap_sorter_new(size_t run_bytes) {
     return __real_sorter_new(MIN(run_bytes, 64 << 10));
+}
+
+/* Workers take turns on one thread, so that an input always takes the same path. */
+void __wrap_workers_run(guint worker_count, size_t job_count, Job job, void *context) {
+    for (size_t i = 0; i < job_count; i++)
+        job(context, (guint)(i % worker_count), i);
 }
 
 FuzzFile fuzz_file(const void *data, size_t size) {

@@ -64,9 +64,7 @@ static const Node *longest_wait_for(const Search *search, const LockGroup *group
     for (const Node *node = search->graph->nodes; node < search->graph->nodes + search->graph->node_count;
          node++) {
         int64_t ns = selection_overlap_ns(&search->analysis->selection, node->arrive_ns, node->leave_ns);
-        const LockStat *lock =
-            ns > 0 && node_is_lock(node) ? idmap_get_pointer(&stats->by_object, node->object) : NULL;
-        if (!lock || lock->group != group)
+        if (ns == 0 || !node_is_lock(node) || lock_group_of(stats, node->object) != group)
             continue;
         *waiters += !last || last->thread != node->thread;
         last = node;
@@ -87,13 +85,14 @@ static void report_lock(Search *search, const LockStats *stats, const LockGroup 
     GString *evidence = g_string_new(NULL);
     if (group->lock_count > 1)
         g_string_printf(evidence, "The busiest of %s locks named ", count_text(group->lock_count).text);
-    g_string_append_printf(evidence, "%s is held for %s of the run", group->name,
-                           share_text(MIN((double)group->busiest->use.hold_ns / search->run_ns, 1)).text);
-    if (group->top_holding)
+    g_string_append_printf(
+        evidence, "%s is held for %s of the run", group->name,
+        share_text(MIN((double)busiest_lock(stats, group)->hold_ns / search->run_ns, 1)).text);
+    const LockSite *top = top_holding_site(stats, group);
+    if (top)
         g_string_append_printf(evidence, ", %s from %s",
-                               group->top_holding->use.hold_ns * 2 > group->use.hold_ns ? "mostly"
-                                                                                        : "most of all",
-                               trace_site_label(trace, group->top_holding->site));
+                               top->ns * 2 > group->use.hold_ns ? "mostly" : "most of all",
+                               trace_site_label(trace, top->site));
     g_string_append_printf(evidence, "; %u thread%s %s%s behind it, for %s in all.", waiters, plural(waiters),
                            longest->kind == NODE_SPINLOCK ? "spin" : "queue", waiters == 1 ? "s" : "",
                            duration_text(group->use.wait_ns).text);
@@ -156,17 +155,16 @@ static void find_locks(Search *search) {
     const LockStats *stats = lock_stats_of(search->analysis);
     g_auto(IdMap) lost_by_group = {0};
     for (guint i = 0; i < stats->locks->len; i++) {
-        const LockStat *lock = stats->locks->pdata[i];
-        *idmap_at(&lost_by_group, (uintptr_t)lock->group) +=
-            idmap_get(&search->cores->lock_costs, lock->object);
+        const LockStat *lock = &g_array_index(stats->locks, LockStat, i);
+        if (lock_group_at(stats, lock->group)->use.contended > 0)
+            *idmap_at(&lost_by_group, lock->group) += idmap_get(&search->cores->lock_costs, lock->object);
     }
     for (guint i = 0; i < stats->groups->len; i++) {
-        const LockGroup *group = stats->groups->pdata[i];
+        const LockGroup *group = lock_group_at(stats, i);
         /* A lock that is hardly held but by preempted threads is not at fault. */
-        double own_share = 1 - (double)group->use.preempted_ns / (double)MAX(group->use.hold_ns, 1);
-        double lost_ns = (double)idmap_get(&lost_by_group, (uintptr_t)group) *
-                         MIN(own_share / LEAST_OWN_SHARE_OF_HOLDS, 1);
-        double cost_ns = lock_cost_ns(search, lost_ns, (double)group->busiest->use.exclusive_ns,
+        double own_share = 1 - (double)group->preempted_ns / (double)MAX(group->use.hold_ns, 1);
+        double lost_ns = (double)idmap_get(&lost_by_group, i) * MIN(own_share / LEAST_OWN_SHARE_OF_HOLDS, 1);
+        double cost_ns = lock_cost_ns(search, lost_ns, (double)busiest_lock(stats, group)->exclusive_ns,
                                       (double)group->use.wait_ns);
         if (cost_ns >= search->least_ns)
             report_lock(search, stats, group, cost_ns);

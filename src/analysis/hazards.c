@@ -93,7 +93,7 @@ uint64_t object_family(Trace *trace, uint32_t object) {
 
 bool object_is_only_an_address(const Trace *trace, uint32_t id) {
     const Object *object = trace_object(trace, id);
-    return !*object->name && !idmap_get(&trace->object_names, id) &&
+    return !*object->name && !dense_map_get(&trace->object_names, id) &&
            trace_site(trace, (uint32_t)object->site)->op != OP_CREATE;
 }
 

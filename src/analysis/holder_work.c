@@ -54,9 +54,9 @@ static void add_thread(GHashTable *works, Analysis *analysis, const TraceThread 
         for (guint i = passed->len;
              i-- > 0 && g_array_index(passed, Sighting, i).time_ns >= event.hold.start;) {
             const Sighting *seen = &g_array_index(passed, Sighting, i);
-            const LockStat *lock = idmap_get_pointer(&stats->by_object, event.hold.lock);
-            if (seen->time_ns <= event.end_ns && lock && lock->group->use.contended > 0)
-                count_sample(works, (Work){lock->group, sample_function(analysis->trace, seen->site), 0});
+            const LockGroup *group = lock_group_of(stats, event.hold.lock);
+            if (seen->time_ns <= event.end_ns && group && group->use.contended > 0)
+                count_sample(works, (Work){group, sample_function(analysis->trace, seen->site), 0});
         }
     }
 }
@@ -70,8 +70,7 @@ static int compare_works(const void *a, const void *b) {
 
 static void *find_works(Analysis *analysis) {
     g_autoptr(GHashTable) works = g_hash_table_new_full(hash_work, is_same_work, g_free, NULL);
-    const GPtrArray *groups = lock_stats_of(analysis)->groups;
-    bool any_wait = groups->len > 0 && ((const LockGroup *)groups->pdata[0])->use.wait_ns > 0;
+    bool any_wait = lock_stats_of(analysis)->waiting_sites->len > 0;
     for (guint i = 0; any_wait && i < analysis->selection.threads->len; i++)
         add_thread(works, analysis, analysis->selection.threads->pdata[i]);
     GArray *sorted = g_array_new(FALSE, FALSE, sizeof(Work));

@@ -11,71 +11,62 @@ enum {
     SHORTEST_PREEMPTION_NS = 50000
 };
 
-/* The statistics, and what is needed only while they are gathered. */
+/* The statistics, and what is needed only while they are gathered. The maps give 1 + a position. */
 typedef struct Tally {
     LockStats *stats;
     Trace *trace;
     GHashTable *groups_by_name;
-    IdMap sites; /* by group and site */
+    IdMap
+        holding_sites; /* by group and site, for all but a group's first, which is its `top_holding` so far */
+    IdMap waiting_sites;
 } Tally;
 
-static LockGroup *group_of(Tally *tally, const char *name) {
-    LockGroup *group = g_hash_table_lookup(tally->groups_by_name, name);
-    if (!group) {
-        group = g_new0(LockGroup, 1);
-        group->name = name;
-        group->number = tally->stats->groups->len;
-        g_hash_table_insert(tally->groups_by_name, (char *)name, group);
-        g_ptr_array_add(tally->stats->groups, group);
-    }
-    return group;
+static LockGroup *group_at(const Tally *tally, uint32_t position) {
+    return &g_array_index(tally->stats->groups, LockGroup, position);
 }
 
-static LockStat *lock_of(Tally *tally, uint32_t object) {
+static __attribute__((noinline)) guint add_lock(Tally *tally, uint32_t object) {
     LockStats *stats = tally->stats;
-    LockStat *lock = idmap_get_pointer(&stats->by_object, object);
-    if (G_LIKELY(lock))
-        return lock;
-    lock = g_new(LockStat, 1);
-    *lock = (LockStat){.object = object, .group = group_of(tally, trace_object_name(tally->trace, object))};
-    lock->group->lock_count++;
-    idmap_set_pointer(&stats->by_object, object, lock);
-    g_ptr_array_add(stats->locks, lock);
-    return lock;
+    const char *name = trace_object_name(tally->trace, object);
+    guint group = GPOINTER_TO_UINT(g_hash_table_lookup(tally->groups_by_name, name));
+    if (group == 0) {
+        group =
+            g_array_append_vals(stats->groups, &(LockGroup){.name = name, .busiest = stats->locks->len}, 1)
+                ->len;
+        g_hash_table_insert(tally->groups_by_name, (char *)name, GUINT_TO_POINTER(group));
+    }
+    group_at(tally, group - 1)->lock_count++;
+    return g_array_append_vals(stats->locks, &(LockStat){.object = object, .group = group - 1}, 1)->len;
 }
 
-static LockSite *site_of(Tally *tally, LockGroup *group, uint32_t id) {
-    uint64_t key = (uint64_t)group->number * WIRE_MAX_SITES + id;
-    LockSite *site = idmap_get_pointer(&tally->sites, key);
-    if (G_LIKELY(site))
-        return site;
-    site = g_new(LockSite, 1);
-    *site = (LockSite){.site = id, .group = group};
-    idmap_set_pointer(&tally->sites, key, site);
-    g_ptr_array_add(tally->stats->sites, site);
-    return site;
+static inline LockStat *lock_of(Tally *tally, uint32_t object) {
+    uint64_t *lock = dense_map_at(&tally->stats->by_object, object);
+    *lock = *lock ?: add_lock(tally, object);
+    return &g_array_index(tally->stats->locks, LockStat, *lock - 1);
 }
 
-/* Damaged times must not overflow a sum. */
-static inline int64_t sum_ns(int64_t a, int64_t b) {
-    return MIN(a + b, MAX_TICKS);
+static guint add_site(GArray *sites, uint32_t group, uint32_t id) {
+    return g_array_append_vals(sites, &(LockSite){.site = id, .group = group}, 1)->len;
 }
 
-static inline void use_add(LockUse *use, const LockUse *more) {
-    use->acquisitions += more->acquisitions;
-    use->contended += more->contended;
-    use->wait_ns = sum_ns(use->wait_ns, more->wait_ns);
-    use->hold_ns = sum_ns(use->hold_ns, more->hold_ns);
-    use->preempted_ns = sum_ns(use->preempted_ns, more->preempted_ns);
-    use->exclusive_ns = sum_ns(use->exclusive_ns, more->exclusive_ns);
-    use->longest_wait_ns = MAX(use->longest_wait_ns, more->longest_wait_ns);
-    use->longest_hold_ns = MAX(use->longest_hold_ns, more->longest_hold_ns);
+static LockSite *site_in(GArray *sites, IdMap *positions, uint32_t group, uint32_t id) {
+    uint64_t *position = idmap_at(positions, (uint64_t)group * WIRE_MAX_SITES + id);
+    *position = *position ?: add_site(sites, group, id);
+    return &g_array_index(sites, LockSite, *position - 1);
 }
 
-static inline void count_use(Tally *tally, uint32_t object, uint32_t site, LockUse use) {
-    LockStat *lock = lock_of(tally, object);
-    use_add(&lock->use, &use);
-    use_add(&site_of(tally, lock->group, site)->use, &use);
+static inline LockSite *holding_site(Tally *tally, uint32_t group, uint32_t id) {
+    GArray *sites = tally->stats->holding_sites;
+    uint32_t *position = &group_at(tally, group)->top_holding;
+    *position = *position ?: add_site(sites, group, id);
+    LockSite *first = &g_array_index(sites, LockSite, *position - 1);
+    return first->site == id ? first : site_in(sites, &tally->holding_sites, group, id);
+}
+
+static inline void count_at_site(LockSite *site, int64_t count, int64_t ns) {
+    site->count += count;
+    site->longest_ns = MAX(site->longest_ns, ns);
+    add_lock_time(&site->ns, ns);
 }
 
 /* A thread's time without a CPU, summed up to the end of each stretch of it. */
@@ -128,78 +119,72 @@ static void count_holds(Tally *tally, Analysis *analysis, const TraceThread *thr
             ns < SHORTEST_PREEMPTION_NS
                 ? 0
                 : (int64_t)((double)ns * preempted_share(analysis, thread, &preemptions, &event));
-        count_use(tally, event.hold.lock, event.hold.site,
-                  (LockUse){.acquisitions = event.acquired,
-                            .hold_ns = ns,
-                            .preempted_ns = preempted_ns,
-                            .exclusive_ns = event.hold.shared ? 0 : ns - preempted_ns,
-                            .longest_hold_ns = ns});
+        LockStat *lock = lock_of(tally, event.hold.lock);
+        add_lock_time(&lock->hold_ns, ns);
+        add_lock_time(&lock->exclusive_ns, event.hold.shared ? 0 : ns - preempted_ns);
+        LockGroup *group = group_at(tally, lock->group);
+        group->use.acquisitions += event.acquired;
+        add_lock_time(&group->use.hold_ns, ns);
+        add_lock_time(&group->preempted_ns, preempted_ns);
+        if (event.acquired || ns > 0)
+            count_at_site(holding_site(tally, lock->group, event.hold.site), event.acquired, ns);
     }
 }
 
-static void count_waits(Tally *tally, Analysis *analysis) {
-    g_autoptr(WaitStream) stream = wait_stream_new(analysis, &analysis->selection, false);
+static void count_waits(Tally *tally, Analysis *analysis, WaitStream *stream) {
     for (const BlockedWait *wait; (wait = wait_stream_next(stream));) {
+        if (!kind_is_lock(wait->kind))
+            continue;
         int64_t ns = selection_overlap_ns(&analysis->selection, wait->start_ns, wait->end_ns);
-        if (kind_is_lock(wait->kind))
-            count_use(tally, wait->object, wait->site,
-                      (LockUse){.contended = 1, .wait_ns = ns, .longest_wait_ns = ns});
+        uint32_t group = lock_of(tally, wait->object)->group;
+        group_at(tally, group)->use.contended++;
+        add_lock_time(&group_at(tally, group)->use.wait_ns, ns);
+        count_at_site(site_in(tally->stats->waiting_sites, &tally->waiting_sites, group, wait->site), 1, ns);
     }
 }
 
-static int compare_objects(const void *a, const void *b) {
-    uint32_t first = (*(const LockStat *const *)a)->object;
-    uint32_t second = (*(const LockStat *const *)b)->object;
-    return (first > second) - (first < second);
-}
-
-static int compare_groups(const void *a, const void *b) {
-    const LockUse *first = &(*(const LockGroup *const *)a)->use;
-    const LockUse *second = &(*(const LockGroup *const *)b)->use;
-    if (first->wait_ns != second->wait_ns)
-        return first->wait_ns < second->wait_ns ? 1 : -1;
-    return (first->hold_ns < second->hold_ns) - (first->hold_ns > second->hold_ns);
-}
-
-static void sum_up_groups(LockStats *stats) {
+static void find_leaders(const Tally *tally) {
+    const LockStats *stats = tally->stats;
     for (guint i = 0; i < stats->locks->len; i++) {
-        const LockStat *lock = stats->locks->pdata[i];
-        LockGroup *group = lock->group;
-        use_add(&group->use, &lock->use);
-        if (!group->busiest || lock->use.hold_ns > group->busiest->use.hold_ns)
-            group->busiest = lock;
+        const LockStat *lock = &g_array_index(stats->locks, LockStat, i);
+        LockGroup *group = group_at(tally, lock->group);
+        if (lock->hold_ns > busiest_lock(stats, group)->hold_ns)
+            group->busiest = i;
     }
-    for (guint i = 0; i < stats->sites->len; i++) {
-        const LockSite *site = stats->sites->pdata[i];
-        LockGroup *group = site->group;
-        if (site->use.hold_ns > (group->top_holding ? group->top_holding->use.hold_ns : 0))
-            group->top_holding = site;
+    for (guint i = 0; i < stats->holding_sites->len; i++) {
+        const LockSite *site = &g_array_index(stats->holding_sites, LockSite, i);
+        LockGroup *group = group_at(tally, site->group);
+        if (site->ns > g_array_index(stats->holding_sites, LockSite, group->top_holding - 1).ns)
+            group->top_holding = i + 1;
     }
 }
 
 static void *compute(Analysis *analysis) {
     LockStats *stats = g_new(LockStats, 1);
-    *stats = (LockStats){g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free),
-                         g_ptr_array_new_with_free_func(g_free)};
+    *stats =
+        (LockStats){g_array_new(FALSE, FALSE, sizeof(LockStat)), g_array_new(FALSE, FALSE, sizeof(LockGroup)),
+                    g_array_new(FALSE, FALSE, sizeof(LockSite)), g_array_new(FALSE, FALSE, sizeof(LockSite))};
     Tally tally = {stats, analysis->trace, g_hash_table_new(g_str_hash, g_str_equal)};
+    /* What finding the waits takes for a while is given back before the tallies grow. */
+    g_autoptr(WaitStream) waits = wait_stream_new(analysis, &analysis->selection, false);
     const GPtrArray *threads = analysis->selection.threads;
     for (guint i = 0; i < threads->len; i++)
         count_holds(&tally, analysis, threads->pdata[i]);
-    count_waits(&tally, analysis);
+    count_waits(&tally, analysis, waits);
+    find_leaders(&tally);
     g_hash_table_unref(tally.groups_by_name);
-    idmap_clear(&tally.sites);
-    g_ptr_array_sort(stats->locks, compare_objects);
-    sum_up_groups(stats);
-    g_ptr_array_sort(stats->groups, compare_groups);
+    idmap_clear(&tally.holding_sites);
+    idmap_clear(&tally.waiting_sites);
     return stats;
 }
 
 static void free_stats(void *data) {
     LockStats *stats = data;
-    g_ptr_array_unref(stats->locks);
-    g_ptr_array_unref(stats->groups);
-    g_ptr_array_unref(stats->sites);
-    idmap_clear(&stats->by_object);
+    g_array_unref(stats->locks);
+    g_array_unref(stats->groups);
+    g_array_unref(stats->holding_sites);
+    g_array_unref(stats->waiting_sites);
+    dense_map_clear(&stats->by_object);
     g_free(stats);
 }
 

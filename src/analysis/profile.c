@@ -5,11 +5,10 @@
 #include "analysis/profile_pass.h"
 #include "analysis/team.h"
 #include "analysis/workers.h"
+#include "model/arena.h"
 #include "store/cursor.h"
 
 #include <math.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 enum {
     EVENTS_PER_PIECE = 1 << 20,
@@ -50,13 +49,7 @@ static void cut_into_pieces(const Analysis *analysis, const TraceThread *thread,
 }
 
 static Tallies tallies_new(uint32_t count) {
-    Tally *tallies = g_new0(Tally, count);
-    /* Scattered over small pages, a million tallies cost more in page faults and address translation than in
-     * use. */
-    if (count > MAX_PATHS)
-        madvise((char *)tallies - (uintptr_t)tallies % (uintptr_t)getpagesize(), count * sizeof *tallies,
-                MADV_HUGEPAGE);
-    return (Tallies){tallies, g_new0(Histogram, MIN(count, MAX_HISTOGRAMS))};
+    return (Tallies){large_alloc(count, sizeof(Tally)), g_new0(Histogram, MIN(count, MAX_HISTOGRAMS))};
 }
 
 static void tallies_clear(Tallies *tallies) {

@@ -1,5 +1,7 @@
 #include "model/idmap.h"
 
+#include "model/arena.h"
+
 enum {
     FIRST_CAPACITY = 16
 };
@@ -23,7 +25,7 @@ static void grow(IdMap *map) {
     g_autofree IdMapEntry *old = map->entries;
     size_t old_capacity = old ? map->mask + 1 : 0;
     size_t capacity = MAX(old_capacity * 2, FIRST_CAPACITY);
-    map->entries = g_new0(IdMapEntry, capacity);
+    map->entries = large_alloc(capacity, sizeof(IdMapEntry));
     map->mask = capacity - 1;
     for (size_t i = 0; i < old_capacity; i++) {
         if (old[i].inverted_key)

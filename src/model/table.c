@@ -13,12 +13,17 @@ Table *table_new_computed(const Column *columns, size_t column_count, ComputedRo
     Table *table = table_new(columns, column_count);
     g_array_set_size(table->values, (guint)column_count);
     table->computed = rows;
+    if (rows.weigh)
+        table->ranking = g_memdup2(&(Ranking){rows.count, rows.weigh, rows.context}, sizeof(Ranking));
     return table;
 }
 
 void table_free(Table *table) {
     if (table->computed.free)
         table->computed.free(table->computed.context);
+    if (table->ranking)
+        ranking_clear(table->ranking);
+    g_free(table->ranking);
     g_array_unref(table->values);
     g_string_chunk_free(table->texts);
     g_free(table);

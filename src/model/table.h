@@ -5,8 +5,7 @@
 #ifndef WEFT_MODEL_TABLE_H
 #define WEFT_MODEL_TABLE_H
 
-#include <glib.h>
-#include <stdint.h>
+#include "model/ranking.h"
 
 /* What a column's numbers mean, which decides how text shows them. JSON, CSV and SQL give the bare number. */
 typedef enum Unit {
@@ -65,6 +64,7 @@ typedef struct ComputedRows {
     void (*fill)(void *context, size_t row, Value *values);
     void *context;
     GDestroyNotify free;
+    int64_t (*weigh)(void *context, size_t row); /* if set, the table shows the heaviest first */
 } ComputedRows;
 
 typedef struct Table {
@@ -73,6 +73,7 @@ typedef struct Table {
     GArray *values;
     GStringChunk *texts;
     ComputedRows computed;
+    Ranking *ranking;
 } Table;
 
 Table *table_new(const Column *columns, size_t column_count);
@@ -101,7 +102,8 @@ static inline size_t table_row_count(const Table *table) {
 static inline Value *table_row(const Table *table, size_t row) {
     if (!table->computed.fill)
         return &g_array_index(table->values, Value, row * table->column_count);
-    table->computed.fill(table->computed.context, row, &g_array_index(table->values, Value, 0));
+    table->computed.fill(table->computed.context, table->ranking ? ranking_at(table->ranking, row) : row,
+                         &g_array_index(table->values, Value, 0));
     return &g_array_index(table->values, Value, 0);
 }
 

@@ -116,7 +116,7 @@ static uint32_t describe_object(Copy *copy, uint32_t id) {
     }
     if (old->id)
         SINK_RECORD(copy->copier->sink, OBJECT, &object);
-    const char *name = idmap_get_pointer(&copy->trace->object_names, id);
+    const char *name = dense_map_get_pointer(&copy->trace->object_names, id);
     if (name)
         SINK_RECORD(copy->copier->sink, OBJECT_NAME, &(ObjectName){object.id, name});
     return (uint32_t)object.id;

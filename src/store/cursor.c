@@ -1,5 +1,7 @@
 #include "store/cursor.h"
 
+#include "model/search.h"
+
 static uint64_t events_loaded;
 
 uint64_t block_cursor_events_loaded(void) {
@@ -16,14 +18,6 @@ void block_cursor_clear(BlockCursor *cursor) {
     bytes_clear(&cursor->buffer);
 }
 
-static uint32_t run_count(const BlockCursor *cursor) {
-    return cursor->track->runs ? cursor->track->runs->len : 0;
-}
-
-static const Run *run_at(const BlockCursor *cursor, uint32_t index) {
-    return &g_array_index(cursor->track->runs, Run, index);
-}
-
 static void report(BlockCursor *cursor, Extent extent, int64_t first_ticks, int64_t last_ticks,
                    uint64_t events) {
     const ClockMap *clock = cursor->track->clock;
@@ -32,27 +26,36 @@ static void report(BlockCursor *cursor, Extent extent, int64_t first_ticks, int6
                                    clock_map_ns(clock, last_ticks), events, NULL});
 }
 
-static void load_run(BlockCursor *cursor, uint32_t index) {
-    if (cursor->loaded_run == index)
-        return;
-    const Run *run = run_at(cursor, index);
+static bool read_infos(BlockCursor *cursor, const Run *run) {
+    if (run->block_count == 1 && run->last.count > 0) {
+        cursor->infos[0] = run->last;
+        return true;
+    }
     ByteReader reader = reader_of(&run->blocks);
     if (!run->blocks.data &&
         block_read(cursor->trace->fd, run->extent, &cursor->buffer, &reader) != BLOCK_RUN)
-        reader.bad = true;
-    cursor->infos = g_renew(BlockInfo, cursor->infos, run->block_count);
+        return false;
     const BlockInfo *previous = &(BlockInfo){0};
     for (uint32_t i = 0; i < run->block_count && !reader.bad; previous = &cursor->infos[i++])
         cursor->infos[i] = block_info_read(&reader, previous);
-    if (reader.bad)
+    return !reader.bad;
+}
+
+static void load_run(BlockCursor *cursor, uint32_t index) {
+    if (cursor->loaded_run == index)
+        return;
+    const Run *run = &cursor->track->runs[index];
+    cursor->infos = g_renew(BlockInfo, cursor->infos, run->block_count);
+    bool intact = read_infos(cursor, run);
+    if (!intact)
         report(cursor, run->extent, run->first_ticks, run->last_ticks, run->events);
     cursor->loaded_run = index;
-    cursor->loaded_count = reader.bad ? 0 : run->block_count;
+    cursor->loaded_count = intact ? run->block_count : 0;
 }
 
 const BlockInfo *block_cursor_peek(BlockCursor *cursor) {
     BlockPosition *position = &cursor->position;
-    for (; position->run < run_count(cursor); *position = (BlockPosition){.run = position->run + 1}) {
+    for (; position->run < cursor->track->run_count; *position = (BlockPosition){.run = position->run + 1}) {
         load_run(cursor, position->run);
         if (position->block < cursor->loaded_count)
             return &cursor->infos[position->block];
@@ -62,27 +65,15 @@ const BlockInfo *block_cursor_peek(BlockCursor *cursor) {
 
 void block_cursor_pass(BlockCursor *cursor, int64_t ns) {
     const ClockMap *clock = cursor->track->clock;
-    uint32_t runs = 0;
-    for (uint32_t high = run_count(cursor); runs < high;) {
-        uint32_t middle = runs + (high - runs) / 2;
-        if (clock_map_ns(clock, run_at(cursor, middle)->first_ticks) <= ns)
-            runs = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t runs = (uint32_t)COUNT_EARLY(i, cursor->track->run_count,
+                                          clock_map_ns(clock, cursor->track->runs[i].first_ticks) <= ns);
     cursor->position = (BlockPosition){0};
     if (runs == 0)
         return;
     load_run(cursor, runs - 1);
-    uint32_t blocks = 0;
-    for (uint32_t high = cursor->loaded_count; blocks < high;) {
-        uint32_t middle = blocks + (high - blocks) / 2;
-        if (clock_map_ns(clock, cursor->infos[middle].first_ticks) <= ns)
-            blocks = middle + 1;
-        else
-            high = middle;
-    }
-    cursor->position = (BlockPosition){runs - 1, blocks};
+    size_t blocks =
+        COUNT_EARLY(i, cursor->loaded_count, clock_map_ns(clock, cursor->infos[i].first_ticks) <= ns);
+    cursor->position = (BlockPosition){runs - 1, (uint32_t)blocks};
 }
 
 const BlockInfo *block_cursor_back(BlockCursor *cursor) {

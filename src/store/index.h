@@ -1,7 +1,7 @@
 /* The index: for each track, runs of descriptions of its blocks, and a directory of the runs.
  *
- * A reader keeps only the directory, and loads a run when it gets there. The writer and a scan of an
- * unfinished file build runs with the same code.
+ * A reader keeps only the directory and short runs, and loads any other run when it gets there. The writer
+ * and a scan of an unfinished file build runs with the same code.
  */
 #ifndef WEFT_STORE_INDEX_H
 #define WEFT_STORE_INDEX_H
@@ -35,7 +35,7 @@ typedef struct Run {
     int64_t first_ticks;
     int64_t last_ticks;
     uint32_t block_count;
-    BlockInfo last; /* while it is being built */
+    BlockInfo last; /* while it is being built, or if it is the only one; otherwise zeroed */
     Bytes blocks;   /* empty if they are at `extent` in the file */
 } Run;
 

@@ -94,7 +94,7 @@ static char *format_object(Trace *trace, uint32_t id) {
 }
 
 const char *trace_object_name(Trace *trace, uint32_t id) {
-    const char *name = idmap_get_pointer(&trace->object_names, id) ?: trace_object(trace, id)->name;
+    const char *name = dense_map_get_pointer(&trace->object_names, id) ?: trace_object(trace, id)->name;
     if (*name)
         return name;
     return cached(trace, &trace->object_texts, id)

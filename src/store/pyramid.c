@@ -68,10 +68,9 @@ static void trim_cache(Pyramid *pyramid) {
 }
 
 PyramidReader pyramid_reader(Pyramid *pyramid, const TraceThread *thread) {
-    const GArray *runs = thread->tracks[LANE_PROGRAM].runs;
     return (PyramidReader){.pyramid = pyramid,
                            .cursor = block_cursor(pyramid->trace, thread, LANE_PROGRAM),
-                           .run_count = runs ? runs->len : 0};
+                           .run_count = thread->tracks[LANE_PROGRAM].run_count};
 }
 
 void pyramid_reader_clear(PyramidReader *reader) {
@@ -85,7 +84,7 @@ static int64_t ns_of(const PyramidReader *reader, int64_t ticks) {
 }
 
 int64_t pyramid_run_end_ns(const PyramidReader *reader, uint32_t index) {
-    return ns_of(reader, g_array_index(reader->cursor.track->runs, Run, index).last_ticks);
+    return ns_of(reader, reader->cursor.track->runs[index].last_ticks);
 }
 
 static const BlockInfo *go_to(PyramidReader *reader, uint32_t run, uint32_t block) {
@@ -154,7 +153,7 @@ PyramidRun *pyramid_run(PyramidReader *reader, uint32_t index) {
     uint64_t key = (uint64_t)reader->cursor.thread->id << 32 | index;
     trim_cache(pyramid);
     PyramidRun *known = idmap_get_pointer(&pyramid->runs, key);
-    uint32_t block_count = g_array_index(reader->cursor.track->runs, Run, index).block_count;
+    uint32_t block_count = reader->cursor.track->runs[index].block_count;
     if (known && known->block_count == block_count)
         return known;
     PyramidRun *run = build_run(reader, index);

@@ -35,7 +35,15 @@ void record_put(Bytes *out, RecordType type, const void *record) {
     memcpy(out->data + size_at, &size, sizeof size);
 }
 
-uint64_t record_read(ByteReader *reader, Record *record, GStringChunk *texts) {
+static const char *keep_text(ByteReader text, GStringChunk *texts, const char *earlier) {
+    size_t size = (size_t)(text.end - text.at);
+    if (size == 0)
+        return "";
+    bool repeats = earlier && strnlen(earlier, size + 1) == size && memcmp(earlier, text.at, size) == 0;
+    return repeats ? earlier : g_string_chunk_insert_len(texts, (const char *)text.at, (gssize)size);
+}
+
+uint64_t record_read(ByteReader *reader, Record *record, GStringChunk *texts, Record *latest) {
     uint64_t type = read_unsigned(reader);
     uint32_t size = 0;
     ByteReader size_bytes = read_part(reader, sizeof size);
@@ -45,15 +53,14 @@ uint64_t record_read(ByteReader *reader, Record *record, GStringChunk *texts) {
     if (reader->bad || type >= RECORD_TYPE_COUNT)
         return RECORD_TYPE_COUNT;
     Field *field = (Field *)record;
-    for (const char *letter = layouts[type]; *letter; letter++, field++) {
-        if (*letter == 'n') {
-            field->number = read_signed(&fields);
-        } else {
-            ByteReader text = read_sized(&fields);
-            field->text = text.at == text.end
-                              ? ""
-                              : g_string_chunk_insert_len(texts, (const char *)text.at, text.end - text.at);
-        }
+    Field *earlier = latest ? (Field *)&latest[type] : NULL;
+    for (size_t i = 0; layouts[type][i]; i++) {
+        if (layouts[type][i] == 'n')
+            field[i].number = read_signed(&fields);
+        else
+            field[i].text = keep_text(read_sized(&fields), texts, earlier ? earlier[i].text : NULL);
+        if (earlier)
+            earlier[i] = field[i];
     }
     return type;
 }

@@ -86,7 +86,7 @@ bool ring_records_are_many(const EventRing *ring) {
 static RecordType read_kept(const KeptRecord *kept, Record *record, GStringChunk *texts) {
     ByteReader reader = {.at = kept->bytes, .end = kept->bytes + kept->size};
     g_string_chunk_clear(texts);
-    return (RecordType)record_read(&reader, record, texts);
+    return (RecordType)record_read(&reader, record, texts, NULL);
 }
 
 typedef struct Sweep {

@@ -11,24 +11,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void free_thread(void *data) {
+static void clear_thread(void *data) {
     TraceThread *thread = data;
     for (TraceTrack *track = thread->tracks; track < thread->tracks + LANE_COUNT; track++) {
-        for (guint i = 0; track->runs && i < track->runs->len; i++)
-            bytes_clear(&g_array_index(track->runs, Run, i).blocks);
-        g_clear_pointer(&track->runs, g_array_unref);
+        for (uint32_t i = 0; i < track->run_count; i++)
+            bytes_clear(&track->runs[i].blocks);
+        g_free(track->runs);
     }
-    g_free(thread);
 }
 
 static Trace *trace_new(const char *path) {
     Trace *trace = g_new0(Trace, 1);
     trace->path = g_strdup(path);
     trace->original_fd = -1;
-    trace->threads = g_ptr_array_new_with_free_func(free_thread);
-    trace->processes = g_ptr_array_new_with_free_func(g_free);
-    trace->objects = g_ptr_array_new_with_free_func(g_free);
-    trace->sites = g_ptr_array_new_with_free_func(g_free);
+    trace->threads = g_ptr_array_new_with_free_func(clear_thread);
+    trace->processes = g_ptr_array_new();
+    trace->objects = g_ptr_array_new();
+    trace->sites = g_ptr_array_new();
     trace->gaps = g_array_new(FALSE, FALSE, sizeof(TraceGap));
     trace->blind_spots = g_array_new(FALSE, FALSE, sizeof(BlindSpot));
     trace->params = g_array_new(FALSE, FALSE, sizeof(Param));
@@ -59,10 +58,11 @@ void trace_close(Trace *trace) {
     g_array_unref(trace->params);
     g_array_unref(trace->counted);
     g_free(trace->site_ops);
-    idmap_clear(&trace->threads_by_id);
-    idmap_clear(&trace->processes_by_id);
-    idmap_clear(&trace->objects_by_id);
-    idmap_clear(&trace->object_names);
+    arena_clear(&trace->records);
+    dense_map_clear(&trace->threads_by_id);
+    dense_map_clear(&trace->processes_by_id);
+    dense_map_clear(&trace->objects_by_id);
+    dense_map_clear(&trace->object_names);
     idmap_clear_full(&trace->clocks, (GDestroyNotify)clock_map_free);
     g_hash_table_unref(trace->facts);
     g_string_chunk_free(trace->texts);
@@ -129,12 +129,12 @@ const Site *trace_site(const Trace *trace, uint32_t id) {
 
 const Object *trace_object(const Trace *trace, uint32_t id) {
     static const Object unknown = {.name = ""};
-    const Object *object = idmap_get_pointer(&trace->objects_by_id, id);
+    const Object *object = dense_map_get_pointer(&trace->objects_by_id, id);
     return object ? object : &unknown;
 }
 
 const TraceThread *trace_thread(const Trace *trace, int64_t id) {
-    return idmap_get_pointer(&trace->threads_by_id, (uint64_t)id);
+    return dense_map_get_pointer(&trace->threads_by_id, (uint64_t)id);
 }
 
 const TraceThread *trace_thread_of_object(const Trace *trace, uint32_t id) {

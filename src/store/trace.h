@@ -7,12 +7,13 @@
 #ifndef WEFT_STORE_TRACE_H
 #define WEFT_STORE_TRACE_H
 
-#include "model/idmap.h"
+#include "model/dense_map.h"
 #include "store/clock_map.h"
 #include "store/index.h"
 
 typedef struct TraceTrack {
-    GArray *runs; /* of Run, in order; null if the track has no events */
+    Run *runs; /* in order; null if the track has no events */
+    uint32_t run_count;
     const ClockMap *clock;
     uint64_t events;
     int64_t first_ns;
@@ -72,10 +73,11 @@ typedef struct Trace {
     int64_t reach_from_ns; /* see trace_narrow */
     int64_t reach_to_ns;
     uint64_t verified_size; /* of the file, when trace_find_damage last read it */
-    IdMap threads_by_id;
-    IdMap processes_by_id;
-    IdMap objects_by_id;
-    IdMap object_names;
+    Arena records;          /* the threads, processes, objects and sites */
+    DenseMap threads_by_id;
+    DenseMap processes_by_id;
+    DenseMap objects_by_id;
+    DenseMap object_names;
     IdMap clocks;
     GHashTable *facts;
     GStringChunk *texts;

@@ -7,11 +7,16 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+enum {
+    MOST_BYTES_OF_SHORT_RUN = 256
+};
+
 struct Loader {
     Trace *trace;
     ZSTD_DCtx *decompressor;
     Bytes block;
     Bytes records;
+    Record latest[RECORD_TYPE_COUNT];
     GHashTable *param_positions;
     IdMap latest_counted;
     IdMap latest_counted_ticks;
@@ -30,7 +35,8 @@ static void set_site(Trace *trace, const Site *site) {
         return;
     if (site->id >= trace->sites->len)
         g_ptr_array_set_size(trace->sites, (int)site->id + 1);
-    Site *copy = trace->sites->pdata[site->id] = trace->sites->pdata[site->id] ?: g_new(Site, 1);
+    Site *copy = trace->sites->pdata[site->id] =
+        trace->sites->pdata[site->id] ?: arena_alloc(&trace->records, sizeof(Site));
     *copy = *site;
     forget_text(&trace->site_texts, (uint64_t)site->id << 1);
     forget_text(&trace->site_texts, (uint64_t)site->id << 1 | 1);
@@ -41,17 +47,17 @@ static void set_site(Trace *trace, const Site *site) {
 }
 
 /* The entry with an id, zeroed if it is new. */
-static void *entry_for(GPtrArray *entries, IdMap *by_id, int64_t id, size_t size) {
-    uint64_t *entry = idmap_at(by_id, (uint64_t)id);
+static void *entry_for(Trace *trace, GPtrArray *entries, DenseMap *by_id, int64_t id, size_t size) {
+    uint64_t *entry = dense_map_at(by_id, (uint64_t)id);
     if (!*entry) {
-        *entry = (uintptr_t)g_malloc0(size);
+        *entry = (uintptr_t)arena_alloc(&trace->records, size);
         g_ptr_array_add(entries, (void *)(uintptr_t)*entry);
     }
     return (void *)(uintptr_t)*entry;
 }
 
 static TraceThread *thread_for(Trace *trace, uint32_t id) {
-    TraceThread *thread = entry_for(trace->threads, &trace->threads_by_id, id, sizeof *thread);
+    TraceThread *thread = entry_for(trace, trace->threads, &trace->threads_by_id, id, sizeof *thread);
     if (!thread->record.name)
         thread->record = (Thread){.id = id, .name = "", .start_ticks = MAX_TICKS, .cpu_ns = -1, .rank = -1};
     thread->id = id;
@@ -89,7 +95,7 @@ static void set_counted(Loader *loader, const Counted *record) {
 }
 
 static void set_object(Trace *trace, const Object *record) {
-    Object *object = entry_for(trace->objects, &trace->objects_by_id, record->id, sizeof *object);
+    Object *object = entry_for(trace, trace->objects, &trace->objects_by_id, record->id, sizeof *object);
     *object = *record;
     if (object->kind < 0 || object->kind >= OBJECT_KIND_COUNT)
         object->kind = OBJECT_UNKNOWN;
@@ -119,11 +125,11 @@ static void add_record(Loader *loader, RecordType type, const Record *record) {
         set_object(trace, &record->as_Object);
         break;
     case RECORD_OBJECT_NAME:
-        idmap_set_pointer(&trace->object_names, (uint64_t)record->as_ObjectName.id,
-                          record->as_ObjectName.name);
+        *dense_map_at(&trace->object_names, (uint64_t)record->as_ObjectName.id) =
+            (uintptr_t)record->as_ObjectName.name;
         break;
     case RECORD_PROCESS:
-        *(Process *)entry_for(trace->processes, &trace->processes_by_id, record->as_Process.id,
+        *(Process *)entry_for(trace, trace->processes, &trace->processes_by_id, record->as_Process.id,
                               sizeof(Process)) = record->as_Process;
         break;
     case RECORD_THREAD:
@@ -158,19 +164,23 @@ static bool load_records(Loader *loader, ByteReader payload) {
     ByteReader reader = reader_of(&loader->records);
     while (reader.at < reader.end && !reader.bad) {
         Record record;
-        add_record(loader, (RecordType)record_read(&reader, &record, loader->trace->texts), &record);
+        add_record(loader, (RecordType)record_read(&reader, &record, loader->trace->texts, loader->latest),
+                   &record);
     }
     return !reader.bad;
 }
 
 /* Null for a lane that a later version added. */
 static TraceTrack *track_for(Trace *trace, TrackId id) {
-    if (id.lane >= LANE_COUNT)
-        return NULL;
-    TraceTrack *track = &thread_for(trace, id.thread)->tracks[id.lane];
-    if (!track->runs)
-        track->runs = g_array_sized_new(FALSE, TRUE, sizeof(Run), 1);
-    return track;
+    return id.lane < LANE_COUNT ? &thread_for(trace, id.thread)->tracks[id.lane] : NULL;
+}
+
+static Run *add_run(TraceTrack *track, const Run *run) {
+    if ((track->run_count & (track->run_count - 1)) == 0)
+        track->runs = g_renew(Run, track->runs, MAX((size_t)track->run_count * 2, 1));
+    track->events += run->events;
+    track->runs[track->run_count] = *run;
+    return &track->runs[track->run_count++];
 }
 
 static bool add_scanned_block(Trace *trace, ByteReader payload, Extent extent) {
@@ -181,15 +191,12 @@ static bool add_scanned_block(Trace *trace, ByteReader payload, Extent extent) {
     TraceTrack *track = track_for(trace, view.track);
     if (!track)
         return true;
-    GArray *runs = track->runs;
-    Run *run = runs->len > 0 ? &g_array_index(runs, Run, runs->len - 1) : NULL;
+    Run *run = track->runs ? &track->runs[track->run_count - 1] : NULL;
     if (run && (view.info.first_ticks < run->last_ticks ||
                 view.info.first_ordinal < run->last.first_ordinal + run->last.count))
         return false;
-    if (!run || run->block_count == MAX_RUN_BLOCKS) {
-        run = &g_array_index(g_array_set_size(runs, runs->len + 1), Run, runs->len - 1);
-        run->track = view.track;
-    }
+    if (!run || run->block_count == MAX_RUN_BLOCKS)
+        run = add_run(track, &(Run){.track = view.track});
     view.info.extent = extent;
     run_add(run, &view.info);
     track->events += view.info.count;
@@ -281,25 +288,44 @@ static int compare_runs(const void *a, const void *b) {
     return compare_extents(&((const Run *)a)->extent, &((const Run *)b)->extent);
 }
 
+/* Every pass over 100,000 short threads would otherwise read as many runs again. */
+static void keep_if_short(Run *run, ByteReader payload) {
+    size_t size = (size_t)(payload.end - payload.at);
+    if (run->block_count == 1) {
+        BlockInfo only = block_info_read(&payload, &(BlockInfo){0});
+        run->last = payload.bad ? run->last : only;
+    } else if (size <= MOST_BYTES_OF_SHORT_RUN) {
+        bytes_put(&run->blocks, payload.at, size);
+    }
+}
+
 /* Without one of its runs the index would hide intact blocks, which a scan finds. */
-static bool runs_are_intact(Loader *loader, const GArray *runs) {
-    ByteReader payload;
+static bool read_runs(Loader *loader, GArray *runs) {
     for (guint i = 0; i < runs->len; i++) {
-        if (block_read(loader->trace->fd, g_array_index(runs, Run, i).extent, &loader->block, &payload) !=
-            BLOCK_RUN)
+        Run *run = &g_array_index(runs, Run, i);
+        ByteReader payload;
+        if (block_read(loader->trace->fd, run->extent, &loader->block, &payload) != BLOCK_RUN)
             return false;
+        keep_if_short(run, payload);
     }
     return true;
+}
+
+static void clear_run(void *run) {
+    bytes_clear(&((Run *)run)->blocks);
 }
 
 static bool load_through_index(Loader *loader) {
     Trace *trace = loader->trace;
     g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(Extent));
     g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(Run));
-    if (!read_directories(loader, &(Directory){extents, runs}) || !runs_are_intact(loader, runs))
+    g_array_set_clear_func(runs, clear_run);
+    if (!read_directories(loader, &(Directory){extents, runs}))
         return false;
     g_array_sort(extents, compare_extents);
     g_array_sort(runs, compare_runs);
+    if (!read_runs(loader, runs))
+        return false;
     for (guint i = 0; i < extents->len; i++) {
         Extent extent = g_array_index(extents, Extent, i);
         ByteReader payload;
@@ -308,11 +334,11 @@ static bool load_through_index(Loader *loader) {
             trace_report_damage(trace, extent.offset, (TraceGap){0});
     }
     for (guint i = 0; i < runs->len; i++) {
-        const Run *run = &g_array_index(runs, Run, i);
+        Run *run = &g_array_index(runs, Run, i);
         TraceTrack *track = track_for(trace, run->track);
         if (track) {
-            g_array_append_vals(track->runs, run, 1);
-            track->events += run->events;
+            add_run(track, run);
+            run->blocks = (Bytes){0};
         }
     }
     return true;

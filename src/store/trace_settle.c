@@ -24,16 +24,16 @@ static bool kernel_saw_start(const Trace *trace, const TraceThread *thread) {
 static void settle_thread(Trace *trace, TraceThread *thread) {
     static const Process unknown = {.name = "", .executable = "", .command = "", .host = ""};
     const Thread *record = &thread->record;
-    thread->process = idmap_get_pointer(&trace->processes_by_id, (uint64_t)record->process) ?: &unknown;
+    thread->process = dense_map_get_pointer(&trace->processes_by_id, (uint64_t)record->process) ?: &unknown;
     thread->start_ns = ns_of(trace, record->clock, record->start_ticks);
     thread->end_ns = record->ending == THREAD_RUNNING ? 0 : ns_of(trace, record->clock, record->end_ticks);
     for (TraceTrack *track = thread->tracks; track < thread->tracks + LANE_COUNT; track++) {
         if (!track->runs)
             continue;
-        const Run *runs = (const Run *)track->runs->data;
+        const Run *runs = track->runs;
         track->clock = idmap_get_pointer(&trace->clocks, runs->track.clock);
         track->first_ns = clock_map_ns(track->clock, runs[0].first_ticks);
-        track->last_ns = clock_map_ns(track->clock, runs[track->runs->len - 1].last_ticks);
+        track->last_ns = clock_map_ns(track->clock, runs[track->run_count - 1].last_ticks);
         thread->start_ns = MIN(thread->start_ns, track->first_ns);
         thread->end_ns = MAX(thread->end_ns, track->last_ns);
     }

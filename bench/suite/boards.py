@@ -60,11 +60,15 @@ def disassemble(harness: Harness, elf: Path) -> dict[int, Instruction]:
     return found
 
 
+def build(harness: Harness, source: str, elf: Word, *flags: Word) -> None:
+    harness.run(*COMPILER, "-nostartfiles", "-Wl,--gc-sections", f"-I{FIRMWARE}", f"-I{recorder(harness)}",
+                FIRMWARE / source, *flags, "-T", recorder(harness) / "weft.ld",
+                "-T", FIRMWARE / "firmware.ld", "-o", elf)
+
+
 def execute(harness: Harness, name: str, flags: Sequence[Word], every_path: bool = False) -> Execution:
     elf, link, log = (harness.scratch / f"board-{name}.{ending}" for ending in ("elf", "link", "log"))
-    harness.run(*COMPILER, "-nostartfiles", "-Wl,--gc-sections", f"-DROUNDS={ROUNDS}", f"-I{FIRMWARE}",
-                f"-DEVERY_PATH={every_path:d}", f"-I{recorder(harness)}", FIRMWARE / "firmware.c", *flags,
-                "-T", recorder(harness) / "weft.ld", "-T", FIRMWARE / "firmware.ld", "-o", elf)
+    build(harness, "firmware.c", elf, f"-DROUNDS={ROUNDS}", f"-DEVERY_PATH={every_path:d}", *flags)
     steps = ["-singlestep"] if "-singlestep" in harness.run("qemu-system-arm", "-help") else [
         "-accel", "tcg,one-insn-per-tb=on"]
     harness.run(*EMULATOR, *steps, "-d", "exec,nochain", "-D", log, "-kernel", elf, "-serial", f"file:{link}")

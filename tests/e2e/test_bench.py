@@ -6,13 +6,14 @@ import sys
 from contextlib import ExitStack
 
 import pytest
-from conftest import BUILD, ROOT, run
+from conftest import BUILD, ROOT, run, weft
 
 sys.path.insert(0, str(ROOT / "bench"))
-from suite import document, doors, programs, tracers  # noqa: E402
+from suite import document, doors, programs, shapes, tracers  # noqa: E402
 from suite.comparison import Comparison  # noqa: E402
 from suite.figures import Figure, Results, at_most  # noqa: E402
 from suite.harness import Failure, Harness  # noqa: E402
+from suite.visits import Cost  # noqa: E402
 
 
 @pytest.fixture
@@ -42,10 +43,28 @@ def test_a_program_whose_output_changes_gives_no_figure(harness):
         programs.run_pairs(harness, programs.Program(["sh", "-c", "echo $$ > out"], "out"))
 
 
-def test_every_door_opens_on_an_awkward_trace(harness):
-    tried = doors.visit(harness, "locks", 20)
-    assert tried.refusals == {}
-    assert {"table `holds`", "section `races`", "HTTP `sql`", "reading .json", "`replay`"} <= set(tried.costs)
+def test_every_command_and_module_has_a_door_that_opens(harness):
+    opened = set()
+    for shape in shapes.SHAPES:
+        if shape.name not in ("processes", "names", "waits", "threads", "frames", "seconds", "points"):
+            with doors.visiting(harness, shape, [8]) as [visit]:
+                for door in shape.doors(visit):
+                    visit.open(door)
+            opened |= set(visit.costs)
+    assert {"table `holds`", "section `races`", "HTTP `sql`", "reading .json"} <= opened
+    elsewhere = {"query", "convert", "doctor"} | (set() if shapes.has_emulator() else {"capture"})
+    for parent in [], ["sddf"], ["runs"]:
+        listed = weft(*parent, "--help").stdout.partition("Commands:\n")[2].partition("\n\n")[0]
+        for name in {line.split()[0] for line in listed.splitlines()} - elsewhere:
+            assert any(door.startswith(f"`{' '.join([*parent, name])}") for door in opened), name
+
+
+def test_a_fixed_cost_does_not_hide_a_doors_growth():
+    def growth(cpu_s):
+        return doors.Timing("", *(doors.Sample(n, Cost(cpu_s(n), 1)) for n in (4, 100, 1000))).growth
+
+    assert growth(lambda n: 5 + n / 100) == pytest.approx(10)
+    assert growth(lambda n: 5 + n * n / 1e5) == pytest.approx(96.5, abs=0.1)
 
 
 def test_a_peer_that_is_not_installed_is_named_as_skipped(harness):

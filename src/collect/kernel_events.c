@@ -56,6 +56,8 @@ static int open_own_event(const KernelEvents *events, pid_t pid, int cpu) {
     attributes.type = PERF_TYPE_SOFTWARE;
     attributes.config = PERF_COUNT_SW_DUMMY;
     attributes.disabled = attributes.enable_on_exec = attributes.inherit = 1;
+    /* sched_switch cannot stand in for these, though it would save a third of the cost: kernels withhold some
+     * of its hits without counting them as lost. */
     attributes.context_switch = attributes.task = 1;
     attributes.comm = attributes.comm_exec = attributes.mmap = attributes.mmap2 = 1;
     /* Where it is allowed, time in a system call is charged to the function that made the call. */

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median, stdev
@@ -14,6 +15,9 @@ from .peers import UFTRACE_RECORD, Uftrace
 from .tracers import Tracer, Untraced, Weft
 
 MOST_SLOWDOWN = 0.03
+
+# Long enough for `weft cleanup` to end, and for the kernel to turn perf events off.
+IDLE_S = 3
 
 # Student's t for a 95% interval, by the number of pairs.
 T_95 = {2: 12.706, 4: 3.182, 8: 2.365}
@@ -89,10 +93,12 @@ def compare(bench: Comparison, name: str, program: Program) -> None:
 
 def programs(bench: Comparison) -> None:
     """Real programs"""
+    pigz = ["pigz", "-k", f"-p{CORES}", "input"]
     for name, program in {
-        "pigz": Program(["pigz", "-k", f"-p{CORES}", "input"], "input.gz", 160),
-        "xz -T": Program(["xz", "-k", "-3", f"-T{CORES}", "input"], "input.xz", 48),
-        "zstd -T": Program(["zstd", "-q", "-12", f"-T{CORES}", "input"], "input.zst", 160),
+        "pigz": Program(pigz, "input.gz", 560),
+        "pigz, a short run": Program(pigz, "input.gz", 160),
+        "xz -T": Program(["xz", "-k", "-3", f"-T{CORES}", "input"], "input.xz", 320),
+        "zstd -T": Program(["zstd", "-q", "-12", f"-T{CORES}", "input"], "input.zst", 560),
         "make -j": Program(["make", "-s", f"-j{CORES}", "-f", WORKLOADS / "recorder.mk", f"ROOT={ROOT}"],
                            "recorder.a", litter=["objects"]),
     }.items():
@@ -109,10 +115,14 @@ def startup(bench: Comparison) -> None:
         Untraced.name: ["true"],
     }
     bench.time_clock()
-    for tracer in [Weft(harness), *bench.available(Uftrace), Untraced(harness)]:
+    tracers = [Weft(harness), *bench.available(Uftrace), Untraced(harness)]
+    cases = [("recording `true`", tracer, 0, harness.choose(21, 5)) for tracer in tracers]
+    cases.append((f"the same after {IDLE_S} s of rest", Weft(harness), IDLE_S, harness.choose(7, 1)))
+    for what, tracer, rest_s, runs in cases:
         times_ms = []
-        for _ in range(harness.choose(21, 5)):
+        for _ in range(runs):
+            time.sleep(rest_s)
             times_ms.append(harness.measure(*commands[tracer.name]).wall_ns / MILLION)
             remove(trace)
         ms = median(times_ms)
-        bench.add("recording `true`", tracer.name, f"{number(ms)} ms", Target("under 30 ms", ms < 30))
+        bench.add(what, tracer.name, f"{number(ms)} ms", Target("under 30 ms", ms < 30))

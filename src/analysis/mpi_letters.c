@@ -89,7 +89,7 @@ bool letter_read(LetterReader *reader) {
     if (flags & NEW_COMMUNICATOR)
         letter->communicator += (uint32_t)take_difference(&at);
     if (flags & NEW_TAG)
-        letter->tag = (int32_t)((uint64_t)letter->tag + take_difference(&at));
+        letter->tag = (int64_t)((uint64_t)letter->tag + take_difference(&at));
     if (flags & NEW_THREAD)
         letter->thread += (uint32_t)take_difference(&at);
     if (flags & NEW_SITE)

@@ -12,7 +12,7 @@
 typedef struct Letter {
     uint64_t serial;
     uint32_t communicator;
-    int32_t tag;
+    int64_t tag;
     /* The start. */
     uint32_t thread; /* its index */
     uint32_t site;

@@ -144,7 +144,7 @@ static bool take_arrivals(LetterReader *reader, uint64_t first, GArray *rounds) 
         if (index >= rounds->len)
             g_array_set_size(rounds, index + 1);
         Round *round = &g_array_index(rounds, Round, index);
-        int32_t arrivals = round->last.tag + 1;
+        int64_t arrivals = round->last.tag + 1;
         if (arrivals == 1 || letter->time_ns > round->last.time_ns)
             round->last = *letter;
         round->last.tag = arrivals;

@@ -212,7 +212,7 @@ static void start(MpiReader *reader, Caller *caller, const Step *step) {
     operation->object = (uint32_t)step_arg(step, START_OBJECT);
     operation->communicator = communicator;
     operation->peer = (int32_t)step_arg(step, START_PEER);
-    operation->tag = (int32_t)step_arg(step, START_TAG);
+    operation->tag = (int64_t)step_arg(step, START_TAG);
     operation->kind = (uint16_t)kind;
     operation->flags = 0;
     if (step_shape(step) == SHAPE_BEGIN && caller->depth == 1) {
@@ -236,7 +236,7 @@ static void complete(MpiReader *reader, Operation *operation, const Step *step) 
     if (!(operation->flags & of_receive))
         return;
     operation->peer = (int32_t)step_arg(step, FINISH_PEER);
-    operation->tag = (int32_t)step_arg(step, FINISH_TAG);
+    operation->tag = (int64_t)step_arg(step, FINISH_TAG);
     operation->bytes = bytes_of(step_arg(step, FINISH_BYTES));
     operation->serial = step_arg(step, FINISH_SERIAL);
     if (G_UNLIKELY(operation->serial == 0))

@@ -27,7 +27,7 @@ typedef struct Operation {
     uint32_t object;
     uint32_t communicator; /* its index */
     int32_t peer;          /* of a receive, the true source once it has finished; of a collective, the root */
-    int32_t tag;
+    int64_t tag;
     uint16_t kind; /* a StartKind */
     uint16_t flags;
     /* For the listener to fill at the start and find again at the finish. */
@@ -68,8 +68,9 @@ static inline bool operation_is_collective(const Operation *operation) {
 }
 
 /* Two channels of one rank are taken to be one if this is the same, which 64 bits make safe. */
-static inline uint64_t channel_key(uint32_t communicator, int32_t peer, int32_t tag) {
-    return ((uint64_t)(uint32_t)peer << 32 | (uint32_t)tag) + communicator * UINT64_C(0x9e3779b97f4a7c15);
+static inline uint64_t channel_key(uint32_t communicator, int32_t peer, int64_t tag) {
+    return ((uint64_t)(uint32_t)peer << 32 | (uint32_t)tag) + communicator * UINT64_C(0x9e3779b97f4a7c15) +
+           (uint64_t)(tag >> 32) * UINT64_C(0xbf58476d1ce4e5b9);
 }
 
 #endif

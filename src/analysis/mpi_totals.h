@@ -87,7 +87,7 @@ typedef struct Stray {
     int64_t time_ns;
     uint32_t communicator;
     int32_t peer;
-    int32_t tag;
+    int64_t tag;
     uint16_t start_kind;
     uint32_t arrivals;
 } Stray;

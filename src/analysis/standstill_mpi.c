@@ -212,8 +212,9 @@ static uint32_t need_of(Hang *hang, uint32_t rank, const Operation *operation) {
 static char *awaited_text(const Operation *operation) {
     if (operation_is_collective(operation))
         return NULL;
-    g_autofree char *tag =
-        operation->tag == TAG_ANY ? g_strdup("any tag") : g_strdup_printf("tag %d", operation->tag);
+    g_autofree char *tag = operation->tag == TAG_ANY
+                               ? g_strdup("any tag")
+                               : g_strdup_printf("tag %" G_GINT64_FORMAT, operation->tag);
     if (operation->kind != START_RECEIVE)
         return g_strdup_printf("rank %d to receive its message with %s", operation->peer, tag);
     return operation->peer == PEER_ANY

@@ -333,12 +333,12 @@ def test_unbalanced_events_are_repaired_and_counted(saved):
 def test_tags_and_nodes_may_be_negative_or_huge(saved):
     stamp = "double Seconds, long Processor Number"
     types = {"Send": f"{stamp}, long Destination, long Tag", "Receive": f"{stamp}, long Source, long Tag"}
-    tags, far = [-5, 2**31 - 1, -2**31, 2**30], 2**31 - 1
+    tags, far = [-5, 2**31 - 1, -2**31, 2**30, 2**30 + 2**32, 2**32 - 1, -2**63], 2**31 - 1
     trace = saved(sddf(types, *[("Send", i, 0, far, tag) for i, tag in enumerate(tags)],
-                       *[("Receive", 9 - i, far, 0, tag) for i, tag in enumerate(tags)]))
+                       *[("Receive", 19 - i, far, 0, tag) for i, tag in enumerate(tags)]))
     assert trace.tuples("SELECT tag, send_time + recv_time FROM messages ORDER BY send_time") == [
-        (tag, 9 * 10**9) for tag in tags]
-    assert "4 messages" in trace.read("report")
+        (tag, 19 * 10**9) for tag in tags]
+    assert "7 messages" in trace.read("report")
 
 
 def test_paragraph_s_idle_time_is_a_wait_for_its_message(saved):

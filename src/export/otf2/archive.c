@@ -4,6 +4,7 @@
 
 #include "analysis/describe.h"
 #include "analysis/note_text.h"
+#include "export/otf2/locations.h"
 #include "export/otf2/traffic.h"
 #include "model/error.h"
 #include "model/units.h"
@@ -13,7 +14,7 @@ typedef struct Export {
     Trace *trace;
     const Selection *selection;
     const MpiWorld *world;
-    OTF2_Archive *archive;
+    LocationFiles files;
     OTF2_GlobalDefWriter *definitions;
     TrafficWriter *traffic;
     uint32_t string_count;
@@ -125,10 +126,9 @@ static void write_step(Export *export, OTF2_EvtWriter *writer, const Step *step)
 }
 
 /* Gives the count of events. A process's first location also says when its program began and ended. */
-static uint64_t write_events(Export *export, const TraceThread *thread, OTF2_LocationRef location,
-                             gboolean is_selected) {
+static uint64_t write_events(Export *export, const TraceThread *thread, gboolean is_selected) {
     const OpSet ops = OPS_SPANS | OPS_MPI | OP_BIT(OP_NOTE) | OP_BIT(OP_COUNTER) | OP_BIT(OP_REAL_COUNTER);
-    OTF2_EvtWriter *writer = OTF2_Archive_GetEvtWriter(export->archive, location);
+    OTF2_EvtWriter *writer = location_begin(&export->files);
     traffic_writer_begin_thread(export->traffic, writer);
     int64_t start_ns = MAX(thread->start_ns, export->selection->from_ns);
     int64_t end_ns = MIN(thread->end_ns, export->selection->to_ns);
@@ -143,11 +143,7 @@ static uint64_t write_events(Export *export, const TraceThread *thread, OTF2_Loc
         write_step(export, writer, step);
     if (is_program)
         OTF2_EvtWriter_ProgramEnd(writer, NULL, (uint64_t)end_ns, OTF2_UNDEFINED_INT64);
-    uint64_t count = 0;
-    OTF2_EvtWriter_GetNumberOfEvents(writer, &count);
-    OTF2_Archive_CloseEvtWriter(export->archive, writer);
-    OTF2_Archive_CloseDefWriter(export->archive, OTF2_Archive_GetDefWriter(export->archive, location));
-    return count;
+    return location_end(&export->files, writer);
 }
 
 /* The first node is the root of the tree. */
@@ -170,9 +166,9 @@ static OTF2_LocationGroupRef group_of(Export *export, const Process *process) {
     return (uint32_t)*id - 1;
 }
 
-static void write_location(Export *export, const TraceThread *thread, OTF2_LocationRef location) {
-    uint64_t count =
-        write_events(export, thread, location, selection_has_thread(export->selection, thread->id));
+static void write_location(Export *export, const TraceThread *thread) {
+    OTF2_LocationRef location = export->files.next;
+    uint64_t count = write_events(export, thread, selection_has_thread(export->selection, thread->id));
     OTF2_GlobalDefWriter_WriteLocation(export->definitions, location, string_of(export, thread->record.name),
                                        OTF2_LOCATION_TYPE_CPU_THREAD, count,
                                        group_of(export, thread->process));
@@ -181,15 +177,15 @@ static void write_location(Export *export, const TraceThread *thread, OTF2_Locat
 /* Each rank's first thread comes first, selected or not, so that its location is its number. */
 static void write_locations(Export *export) {
     const MpiWorld *world = export->world;
-    OTF2_LocationRef count = 0;
-    for (; count < world->ranks->len; count++)
-        write_location(export, mpi_rank(world, (uint32_t)count)->threads->pdata[0], count);
-    for (guint i = 0; i < export->selection->threads->len; i++) {
+    for (guint rank = 0; rank < world->ranks->len && !otf2_complaint(); rank++)
+        write_location(export, mpi_rank(world, rank)->threads->pdata[0]);
+    for (guint i = 0; i < export->selection->threads->len && !otf2_complaint(); i++) {
         const TraceThread *thread = export->selection->threads->pdata[i];
         uint32_t rank = world->rank_of_thread[thread->index];
         if (rank == NOT_IN_TRACE || mpi_rank(world, rank)->threads->pdata[0] != thread)
-            write_location(export, thread, count++);
+            write_location(export, thread);
     }
+    location_files_finish(&export->files);
 }
 
 static void write_communicators(Export *export) {
@@ -225,41 +221,26 @@ static void write_archive(Export *export, int64_t duration_ns) {
                                              OTF2_UNDEFINED_SYSTEM_TREE_NODE);
     OTF2_GlobalDefWriter_WriteParameter(export->definitions, 0, string_of(export, OTF2_NOTE_PARAMETER),
                                         OTF2_PARAMETER_TYPE_STRING);
-    OTF2_Archive_OpenEvtFiles(export->archive);
-    OTF2_Archive_OpenDefFiles(export->archive);
     write_locations(export);
-    OTF2_Archive_CloseEvtFiles(export->archive);
-    OTF2_Archive_CloseDefFiles(export->archive);
     write_communicators(export);
-}
-
-static OTF2_FlushType always_flush(G_GNUC_UNUSED void *data, G_GNUC_UNUSED OTF2_FileType type,
-                                   G_GNUC_UNUSED OTF2_LocationRef location, G_GNUC_UNUSED void *writer,
-                                   G_GNUC_UNUSED bool is_final) {
-    return OTF2_FLUSH;
 }
 
 static GHashTable *new_text_table(void) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-/* A chunk of definitions must hold the largest group, and each location has a file that costs a chunk to
- * write. */
+/* A chunk of definitions must hold the largest group. */
 static uint64_t definition_chunk_bytes(const MpiWorld *world) {
     return MIN(OTF2_CHUNK_SIZE_MIN + UINT64_C(10) * world->ranks->len, OTF2_CHUNK_SIZE_MAX);
 }
 
 gboolean otf2_export(Analysis *analysis, const char *folder, GError **error) {
-    static const OTF2_FlushCallbacks flushing = {always_flush};
     if (analysis->selection.threads->len == 0)
         return fail(error, "an archive needs at least one thread, and there is none");
     otf2_listen();
     const MpiWorld *world = mpi_world_of(analysis);
-    OTF2_Archive *archive =
-        OTF2_Archive_Open(folder, OTF2_DRAFT_NAME, OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_EVENTS_DEFAULT,
-                          definition_chunk_bytes(world), OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
-    OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
-    OTF2_Archive_SetSerialCollectiveCallbacks(archive);
+    LocationFiles files = {folder, definition_chunk_bytes(world)};
+    OTF2_Archive *archive = otf2_create(folder, OTF2_DRAFT_NAME, files.definition_chunk_bytes);
     OTF2_Archive_SetCreator(archive, "Weft");
     g_autoptr(TrafficWriter) traffic = traffic_writer_new(analysis);
     g_autoptr(GHashTable) strings = new_text_table();
@@ -269,7 +250,7 @@ gboolean otf2_export(Analysis *analysis, const char *folder, GError **error) {
     Export export = {analysis->trace,
                      &analysis->selection,
                      world,
-                     archive,
+                     files,
                      OTF2_Archive_GetGlobalDefWriter(archive),
                      traffic,
                      .strings = strings,

@@ -17,6 +17,11 @@ void otf2_listen(void) {
     OTF2_Error_RegisterCallback(keep_complaint, NULL);
 }
 
+void otf2_complain(const char *why) {
+    if (!*complaint)
+        g_strlcpy(complaint, why, sizeof complaint);
+}
+
 const char *otf2_complaint(void) {
     return *complaint ? complaint : NULL;
 }

@@ -13,10 +13,17 @@
 /* OTF2 has no notes, so each is a value of this parameter. */
 #define OTF2_NOTE_PARAMETER "note"
 
+enum {
+    OTF2_LOCATIONS_AT_A_TIME = 1024 /* for one reader or writer, which searches all its others for each */
+};
+
 /* Keeps the library from printing, and forgets what it has complained of. */
 void otf2_listen(void);
 
-/* Its first complaint since then, or null. */
+/* Adds a complaint of Weft's own. */
+void otf2_complain(const char *why);
+
+/* The first complaint since then, or null. */
 const char *otf2_complaint(void);
 
 StartKind otf2_collective_kind(OTF2_CollectiveOp operation);

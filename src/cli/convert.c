@@ -3,6 +3,7 @@
 #include "cli/progress.h"
 #include "export/export.h"
 #include "export/record_tables.h"
+#include "import/limits.h"
 #include "import/sddf.h"
 #include "store/redact.h"
 
@@ -31,6 +32,9 @@ static int run(Analysis *analysis, char **args, GError **error) {
     if (trace_has_sddf(analysis->trace) && !keeps_records)
         say("%s gets the events of %s, and not the tables of its records, which a .weft file keeps", path,
             analysis->trace->path);
+    const char *excess = import_excess(analysis->selection.threads->len, analysis->trace->sites->len, 0);
+    if (excess && (is_sddf || exporter == &trace_event_exporter || exporter == &otf2_exporter))
+        say("%s may have more %s, past which Weft does not read it back", path, excess);
     progress_start("writing");
     export_trace(exporter, analysis, path, (const char *const *)inputs, error);
     return 0;

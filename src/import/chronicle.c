@@ -1,11 +1,9 @@
 #include "import/chronicle.h"
 
 #include "import/chronicle_parts.h"
+#include "import/limits.h"
 
 enum {
-    MOST_TASKS = 100000,
-    MOST_NAMES = 1000000,
-    MOST_NAME_BYTES = 64 << 20,
     MOST_OWN_RANK = 1 << 20,
     LONGEST_NOTE = (WIRE_MAX_ARGS - 1) * sizeof(uint64_t),
     /* What a name may stand for, beside a site of each op. */
@@ -60,12 +58,8 @@ void chronicle_free(Chronicle *chronicle) {
 }
 
 const char *chronicle_excess(const Chronicle *chronicle) {
-    if (chronicle->tasks->len > MOST_TASKS)
-        return "threads than the limit of 100,000";
-    if (chronicle->by_name.count + chronicle->numbered.count > MOST_NAMES ||
-        chronicle->text_bytes > MOST_NAME_BYTES)
-        return "different names than the limit of 1,000,000 or 64 MB";
-    return NULL;
+    return import_excess(chronicle->tasks->len, chronicle->by_name.count + chronicle->numbered.count,
+                         chronicle->text_bytes);
 }
 
 void chronicle_renumber_nodes(Chronicle *chronicle) {

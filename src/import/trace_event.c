@@ -121,6 +121,8 @@ static void add_span(Reading *reading, Row *row, ItemKind kind, int64_t end_ns, 
         reading->import,
         (Site){.op = OP_REGION, MEMBER(reading, NAME)->str, .category = MEMBER(reading, CAT)->str});
     add(reading, row, (Item){.site = site, .kind = kind, end_ns, key}, words, count);
+    if (kind != ITEM_COMPLETE || end_ns == NEVER_ENDS)
+        event_count_open(reading->import, kind != ITEM_END, count);
     if (G_UNLIKELY(MEMBER(reading, BIND_ID)->len > 0))
         add_flow(reading, "flow", MEMBER(reading, BIND_ID),
                  g_str_equal(MEMBER(reading, FLOW_IN)->str, "true"),

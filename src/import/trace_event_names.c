@@ -1,12 +1,10 @@
 /* The processes, rows, sites and items that reading trace-event JSON gathers, and their limits. Names are
  * told apart by 64-bit hashes. */
+#include "import/limits.h"
 #include "import/trace_event_parts.h"
 #include "wire/mpi.h"
 
 enum {
-    MOST_ROWS = 100000,
-    MOST_NAMES = 1000000,
-    MOST_NAME_BYTES = 64 << 20,
     RUN_BYTES = SORTER_RUN_BYTES / 2, /* since two sorters fill at once */
     /* Each kind of name has a seed for its hashes. A site's is its op. */
     SEED_OF_PROCESS = OP_COUNT,
@@ -51,8 +49,10 @@ void event_import_free(EventImport *import) {
 
 static void count_name(EventImport *import, size_t bytes) {
     import->text_bytes += bytes;
-    if (import->by_hash.count + import->frames->len > MOST_NAMES || import->text_bytes > MOST_NAME_BYTES)
-        import->excess = "different names than the limit of 1,000,000 or 64 MB";
+    size_t names = import->site_names->len - SITE_FIRST_FREE + import->frames->len;
+    import->excess =
+        import->excess
+            ?: import_excess(MAX(import->rows->len, import->processes->len), names, import->text_bytes);
 }
 
 const char *event_keep_text(EventImport *import, const char *text) {
@@ -88,8 +88,7 @@ Row *event_add_row(EventImport *import, EventProcess *process, int64_t tid, cons
     *row = (Row){process,          tid, name, import->rows->len, .read_ns = INT64_MIN, .last_sample_ns = -1,
                  .complete_ns = -1};
     g_ptr_array_add(import->rows, row);
-    if (import->rows->len > MOST_ROWS)
-        import->excess = "threads and rows of async spans than the limit of 100,000";
+    count_name(import, 0);
     return row;
 }
 

@@ -3,11 +3,11 @@
  * An end closes the innermost open span of its name, or the innermost of all if it has none. One whose name
  * is not open is held back, since some writers put the end of a span without length before its beginning.
  */
+#include "import/limits.h"
 #include "import/trace_event_parts.h"
 
 enum {
-    DEEPEST_SEARCH = 4096,
-    MOST_OPEN_BYTES = 64 << 20
+    DEEPEST_SEARCH = 4096
 };
 
 typedef struct Half Half;
@@ -47,6 +47,23 @@ static size_t half_size(uint32_t word_count) {
     return sizeof(Half) + word_count * sizeof(uint64_t);
 }
 
+static void check_open_bytes(EventImport *import, size_t bytes) {
+    if (bytes > MOST_IMPORTED_BYTES)
+        import->excess = "begins without an end than fit the limit of 256 MB";
+}
+
+/* Which begin an end closes is not known yet, so it is taken to be the largest that there could be. */
+void event_count_open(EventImport *import, gboolean begins, uint32_t word_count) {
+    if (begins) {
+        import->unended++;
+        import->unended_words += word_count;
+    } else {
+        import->unended -= import->unended > 0;
+        import->unended_words -= MIN(import->unended_words, WIRE_MAX_ARGS);
+    }
+    check_open_bytes(import, import->unended * half_size(0) + import->unended_words * sizeof(uint64_t));
+}
+
 static Half *new_half(Pairing *pairing, const SortedItem *sorted) {
     uint32_t word_count = item_word_count(sorted);
     Half *half = g_malloc(half_size(word_count));
@@ -54,8 +71,7 @@ static Half *new_half(Pairing *pairing, const SortedItem *sorted) {
     half->item = *(const Item *)sorted->bytes;
     memcpy(half->words, item_words(sorted->bytes), word_count * sizeof *half->words);
     pairing->open_bytes += half_size(word_count);
-    if (pairing->open_bytes > MOST_OPEN_BYTES)
-        pairing->import->excess = "spans open at once than fit the limit of 64 MB, which is about a million";
+    check_open_bytes(pairing->import, pairing->open_bytes);
     return half;
 }
 

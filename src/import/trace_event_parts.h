@@ -92,6 +92,8 @@ typedef struct EventImport {
     GStringChunk *texts;
     size_t text_bytes;
     int64_t named_ids;
+    size_t unended; /* begins, in the order of the file, and no more than the words of their arguments */
+    size_t unended_words;
     int64_t origin_ns;
     int64_t latest_ns;
     int64_t skipped;
@@ -131,6 +133,9 @@ uint32_t event_pack_args(EventImport *import, uint64_t words[WIRE_MAX_ARGS], con
 /* Reads the file's `stackFrames`, and the `args` of V8's events Profile and ProfileChunk. */
 void event_read_frames(EventImport *import, JsonReader *json);
 void event_read_profile(EventImport *import, int64_t ns, int64_t position, Item item, const GString *args);
+
+/* Refuses a file of begins that never end while it is read, and not only once it is sorted. */
+void event_count_open(EventImport *import, gboolean begins, uint32_t word_count);
 
 void event_pair_halves(EventImport *import);
 void event_tell_rows(EventImport *import);

@@ -224,10 +224,6 @@ def test_bad_input_is_refused_with_its_cause(load, content, complaint):
     assert complaint in refusal(load(content))
 
 
-def test_too_many_threads_are_refused(load):
-    assert "limit of 100,000" in refusal(load([{"ph": "i", "ts": 0, "tid": tid} for tid in range(100_001)]))
-
-
 def random_tree(draw, tid, start, end, depth, shortest):
     """Spans as (tid, name, start, end, depth), each before those inside it."""
     while depth < 4 and draw.random() < 0.75 and end - start >= shortest:

@@ -12,8 +12,7 @@
 #define SLACK_TICKS (UINT64_C(1) << 48)
 
 enum {
-    EVENTS_AT_A_TIME = 4096,
-    LOCATIONS_OF_A_READER = 1024
+    EVENTS_AT_A_TIME = 4096
 };
 
 /* The most records that a file can hold, or 0 if it is missing. The library must be told, since it reads the
@@ -147,12 +146,11 @@ static OTF2_Reader *open_reader(const char *anchor, GError **error) {
     return reader;
 }
 
-/* The library searches all of a reader's locations for each one, so a reader gets only some. */
 static gboolean read_some_locations(Archive *archive, const char *anchor, guint first, GError **error) {
     OTF2_Reader *reader = open_reader(anchor, error);
     if (!reader)
         return FALSE;
-    guint end = MIN(first + LOCATIONS_OF_A_READER, archive->locations->len);
+    guint end = MIN(first + OTF2_LOCATIONS_AT_A_TIME, archive->locations->len);
     for (guint i = first; i < end; i++)
         OTF2_Reader_SelectLocation(reader, g_array_index(archive->locations, Location, i).self);
     OTF2_Reader_OpenDefFiles(reader);
@@ -179,7 +177,7 @@ static gboolean read_archive(Archive *archive, const char *anchor, GError **erro
     archive->base_ticks = archive->first_ticks - MIN(archive->first_ticks, SLACK_TICKS);
     uint64_t stated = 0;
     for (guint i = 0; i < archive->locations->len; i++) {
-        if (i % LOCATIONS_OF_A_READER == 0 && !read_some_locations(archive, anchor, i, error))
+        if (i % OTF2_LOCATIONS_AT_A_TIME == 0 && !read_some_locations(archive, anchor, i, error))
             return FALSE;
         stated |= g_array_index(archive->locations, Location, i).events;
     }
@@ -205,6 +203,7 @@ gboolean otf2_import(const char *anchor, Sink *store, GError **error) {
     g_prefix_error(error, "cannot read the OTF2 archive %s: ", anchor);
     traffic_free(archive.traffic);
     relay_free(sink);
+    texts_clear(&archive.texts);
     for (DefinitionKind kind = 0; kind < DEFINED_KINDS; kind++)
         idmap_clear_full(&archive.definitions[kind], g_free);
     return is_read;

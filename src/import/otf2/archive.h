@@ -8,10 +8,11 @@
 
 #include "import/otf2/backlog.h"
 #include "import/otf2/library.h"
+#include "import/otf2/texts.h"
 #include "model/idmap.h"
 
 typedef enum DefinitionKind {
-    DEFINED_STRING,
+    DEFINED_STRING, /* those that are not in `texts` */
     DEFINED_NODE,
     DEFINED_PROCESS,
     DEFINED_REGION,
@@ -115,7 +116,9 @@ typedef struct Archive {
     const char *folder; /* of the locations' files */
     IdMap definitions[DEFINED_KINDS];
     GArray *locations;
+    Texts texts;
     size_t defined_bytes;
+    const char *excess; /* what there is too much of, once a limit is passed */
     uint64_t identity;
     uint64_t ticks_per_second;
     uint64_t first_ticks; /* as the archive states it */
@@ -146,7 +149,7 @@ static inline void *definition(const Archive *archive, DefinitionKind kind, uint
 }
 
 static inline const char *archive_text(const Archive *archive, OTF2_StringRef id) {
-    return definition(archive, DEFINED_STRING, id) ?: "";
+    return definition(archive, DEFINED_STRING, id) ?: texts_get(&archive->texts, id) ?: "";
 }
 
 static inline uint32_t archive_add_site(Archive *archive, Site site) {

@@ -1,19 +1,24 @@
 /* Keeps the global definitions that events need. */
+#include "import/limits.h"
 #include "import/otf2/archive.h"
 #include "model/error.h"
 
 #include <math.h>
 
 enum {
-    MOST_DEFINED_BYTES = 128 << 20,
-    BYTES_OF_AN_ENTRY = 64 /* in its map and the allocator, so that no more than 2 million sites can follow */
+    BYTES_OF_AN_ENTRY = 64 /* in its map and the allocator */
 };
 
 #define UNUSED G_GNUC_UNUSED
 
-static OTF2_CallbackCode count_bytes(Archive *archive, size_t size) {
-    archive->defined_bytes += size + BYTES_OF_AN_ENTRY;
-    return archive->defined_bytes > MOST_DEFINED_BYTES ? OTF2_CALLBACK_INTERRUPT : OTF2_CALLBACK_SUCCESS;
+static OTF2_CallbackCode check_limits(Archive *archive) {
+    const IdMap *defined = archive->definitions;
+    archive->excess =
+        archive->defined_bytes > MOST_IMPORTED_BYTES
+            ? "definitions than the limit of 256 MB"
+            : import_excess(archive->locations->len,
+                            defined[DEFINED_REGION].count + defined[DEFINED_METRIC_MEMBER].count, 0);
+    return archive->excess ? OTF2_CALLBACK_INTERRUPT : OTF2_CALLBACK_SUCCESS;
 }
 
 /* Keeps `head`, followed by `tail`. */
@@ -24,7 +29,8 @@ static OTF2_CallbackCode define(Archive *archive, DefinitionKind kind, uint64_t 
         memcpy(copy + head_size, tail, tail_size);
     g_free(definition(archive, kind, id));
     idmap_set_pointer(&archive->definitions[kind], id, copy);
-    return count_bytes(archive, head_size + tail_size);
+    archive->defined_bytes += head_size + tail_size + BYTES_OF_AN_ENTRY;
+    return check_limits(archive);
 }
 
 #define DEFINE(archive, kind, id, ...) define(archive, kind, id, &(__VA_ARGS__), sizeof(__VA_ARGS__), NULL, 0)
@@ -39,6 +45,8 @@ static OTF2_CallbackCode on_clock(void *data, uint64_t resolution, uint64_t offs
 }
 
 static OTF2_CallbackCode on_string(void *data, OTF2_StringRef self, const char *text) {
+    if (texts_add(&((Archive *)data)->texts, self, text))
+        return OTF2_CALLBACK_SUCCESS;
     return define(data, DEFINED_STRING, self, text, strlen(text) + 1, NULL, 0);
 }
 
@@ -58,7 +66,7 @@ static OTF2_CallbackCode on_process(void *data, OTF2_LocationGroupRef self, OTF2
 static OTF2_CallbackCode on_location(void *data, OTF2_LocationRef self, OTF2_StringRef name,
                                      OTF2_LocationType type, uint64_t events, OTF2_LocationGroupRef group) {
     g_array_append_vals(((Archive *)data)->locations, &(Location){self, name, type, events, group}, 1);
-    return count_bytes(data, sizeof(Location));
+    return check_limits(data);
 }
 
 static OTF2_CallbackCode on_region(void *data, OTF2_RegionRef self, OTF2_StringRef name,
@@ -144,6 +152,8 @@ static void find_processes(Archive *archive) {
 
 gboolean archive_read_definitions(Archive *archive, OTF2_Reader *reader, uint64_t most_records,
                                   GError **error) {
+    if (!texts_begin(&archive->texts, error))
+        return FALSE;
     OTF2_GlobalDefReader *definitions = OTF2_Reader_GetGlobalDefReader(reader);
     if (!definitions)
         return fail(error, "its file of definitions, NAME.def, is missing or damaged: %s", otf2_complaint());
@@ -168,8 +178,8 @@ gboolean archive_read_definitions(Archive *archive, OTF2_Reader *reader, uint64_
     uint64_t count = 0;
     OTF2_ErrorCode status = OTF2_Reader_ReadGlobalDefinitions(reader, definitions, most_records, &count);
     OTF2_Reader_CloseGlobalDefReader(reader, definitions);
-    if (archive->defined_bytes > MOST_DEFINED_BYTES)
-        return fail(error, "its definitions are cut short, or take more than the limit of 128 MB");
+    if (archive->excess)
+        return fail(error, "its definitions are cut short, or it has more %s", archive->excess);
     if (status != OTF2_SUCCESS || count == most_records)
         return fail(error, "its definitions are cut short or damaged: %s",
                     otf2_complaint() ?: "they have no end");
@@ -177,5 +187,5 @@ gboolean archive_read_definitions(Archive *archive, OTF2_Reader *reader, uint64_
         return fail(error,
                     "its definitions do not say how fast its clock ticks, so they are probably cut short");
     find_processes(archive);
-    return TRUE;
+    return texts_finish(&archive->texts, error);
 }

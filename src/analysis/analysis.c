@@ -25,19 +25,29 @@ void analysis_free(Analysis *analysis) {
     g_free(analysis);
 }
 
-const void *analysis_result(Analysis *analysis, const SharedResult *kind) {
+static const void *find_result(Analysis *analysis, const SharedResult *kind, bool may_compute) {
     if (kind->ignores_selection && analysis->common) {
         G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&analysis->common->common_lock);
-        return analysis_result(analysis->common, kind);
+        return find_result(analysis->common, kind, may_compute);
     }
     for (guint i = 0; i < analysis->results->len; i++) {
         const Result *result = analysis->results->pdata[i];
         if (result->kind == kind)
             return result->value;
     }
+    if (!may_compute)
+        return NULL;
     Result result = {kind, kind->compute(analysis)};
     g_ptr_array_add(analysis->results, g_memdup2(&result, sizeof result));
     return result.value;
+}
+
+const void *analysis_result(Analysis *analysis, const SharedResult *kind) {
+    return find_result(analysis, kind, true);
+}
+
+const void *analysis_result_if_made(Analysis *analysis, const SharedResult *kind) {
+    return find_result(analysis, kind, false);
 }
 
 static int compare_with_thread(const void *id, const void *thread) {

@@ -32,6 +32,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
 /* The result lasts as long as the Analysis. */
 const void *analysis_result(Analysis *analysis, const SharedResult *kind);
 
+/* Null where the above would have to work it out. */
+const void *analysis_result_if_made(Analysis *analysis, const SharedResult *kind);
+
 gboolean selection_has_thread(const Selection *selection, int64_t id);
 
 /* How much of a stretch of time lies in the window. */

@@ -41,6 +41,7 @@ static void report_unmatched(Traffic *traffic, const Channel *channel, Message m
 static void free_if_done(Traffic *traffic, const Channel *channel, Send *send) {
     if (send->open || send->queued)
         return;
+    traffic->early_sends -= send->message.sender.time <= traffic->horizon_ns;
     send->message.bytes -= send->taken;
     if (!send->accounted)
         report_unmatched(traffic, channel, send->message);
@@ -97,6 +98,7 @@ void channel_begin_write(Traffic *traffic, OpenCall *open, const Step *step) {
                    .writer_changes = channel->writer_changes,
                    .open = true,
                    .queued = true};
+    traffic->early_sends += step->time <= traffic->horizon_ns;
     g_queue_push_tail_link(&channel->sends, &send->in_channel);
     if (has_tags(channel))
         g_queue_push_tail_link(&mailbox_at(traffic->mailboxes, channel->identity, send->message.tag)->queue,

@@ -12,7 +12,9 @@ typedef struct Traffic {
     Blackouts blackouts;
     GHashTable *mailboxes; /* the sends of queues, by tag */
     GArray *messages;      /* of Message: the output */
-    bool surveying;        /* only the ledgers are kept */
+    int64_t horizon_ns;
+    uint64_t early_sends; /* that began by the horizon, and may yet give a message */
+    bool surveying;       /* only the ledgers are kept */
 } Traffic;
 
 typedef struct Channel {

@@ -2,6 +2,7 @@
  * seen, since a process may hang and be killed while the command ends in good order. */
 #include "analysis/ending.h"
 #include "analysis/hazards.h"
+#include "analysis/life_causes.h"
 #include "analysis/lock_nesting.h"
 #include "analysis/losses.h"
 #include "analysis/mpi_world.h"
@@ -80,10 +81,6 @@ static uint32_t group_for(Scene *scene, IdMap *groups, uint64_t key, NeedKind ki
     if (*need == 0)
         *need = standstill_add(scene->standstill, kind) + 1;
     return (uint32_t)*need - 1;
-}
-
-static uint64_t pid_key(const TraceThread *thread, int64_t pid) {
-    return (uint64_t)thread->process->pid_namespace << 32 | (uint32_t)pid;
 }
 
 static void add_to_process(Scene *scene, const TraceThread *thread) {

@@ -69,9 +69,8 @@ static gboolean is_explained_by_another(Analysis *analysis, const GArray *findin
         return TRUE;
     if (strcmp(finding->kind, "lock-contention") == 0)
         return has_finding(findings, "priority-inversion", finding->subject);
-    const Cores *cores = cores_of(analysis);
     return strcmp(finding->kind, "oversubscription") == 0 && has_finding(findings, "lock-contention", NULL) &&
-           cores->spin_ns < LEAST_SHARE_TO_TELL * cores->ns[USE_WORK];
+           cores_of(analysis)->spin_ns < LEAST_SHARE_TO_TELL * cores_of(analysis)->ns[USE_WORK];
 }
 
 static void *compute(Analysis *analysis) {

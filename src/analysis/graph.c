@@ -212,9 +212,14 @@ static void free_graph(void *data) {
     g_free(graph);
 }
 
+static const SharedResult whole_graph = {build_graph, free_graph, .ignores_selection = true};
+
 const Graph *graph_of(Analysis *analysis) {
-    static const SharedResult kind = {build_graph, free_graph, .ignores_selection = true};
-    return analysis_result(analysis, &kind);
+    return analysis_result(analysis, &whole_graph);
+}
+
+const Graph *graph_if_made(Analysis *analysis) {
+    return analysis_result_if_made(analysis, &whole_graph);
 }
 
 const Graph *bare_graph_of(Analysis *analysis) {

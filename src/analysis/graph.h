@@ -106,7 +106,10 @@ typedef struct Graph {
 /* It lasts as long as the Analysis. */
 const Graph *graph_of(Analysis *analysis);
 
-/* The same without the shares that come from the scheduler's events, which no narrowing makes cheaper. */
+/* Null unless something has asked for it already. */
+const Graph *graph_if_made(Analysis *analysis);
+
+/* A graph without the shares that come from the scheduler's events, which no narrowing makes cheaper. */
 const Graph *bare_graph_of(Analysis *analysis);
 
 const char *node_kind_name(NodeKind kind);

@@ -402,7 +402,7 @@ static void find_small_transfers(Search *search, const FileStats *file, const Tr
 }
 
 void graph_findings(Analysis *analysis, GArray *findings) {
-    if (trace_fact(analysis->trace, FACT_NO_WAITS))
+    if (trace_fact(analysis->trace, FACT_NO_WAITS) || (double)analysis_duration_ns(analysis) < LEAST_COST_NS)
         return;
     Search search = {analysis,
                      graph_of(analysis),

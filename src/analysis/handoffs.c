@@ -138,6 +138,11 @@ Party handoffs_add(Handoffs *handoffs, const Step *step) {
     return (Party){0};
 }
 
+int64_t handoffs_oldest_ns(Handoffs *handoffs) {
+    const Half *half = g_queue_peek_head(&handoffs->all);
+    return half ? known_party(&half->message)->time : INT64_MAX;
+}
+
 bool handoffs_give_up(Handoffs *handoffs) {
     Half *half = g_queue_peek_head(&handoffs->all);
     if (!half)

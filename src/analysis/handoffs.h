@@ -14,6 +14,9 @@ void handoffs_free(Handoffs *handoffs);
 /* Takes a SEND or RECEIVE, in order of time. Returns the send that a RECEIVE got, if that has been seen. */
 Party handoffs_add(Handoffs *handoffs, const Step *step);
 
+/* The time of the oldest that is still unmatched, or INT64_MAX. */
+int64_t handoffs_oldest_ns(Handoffs *handoffs);
+
 /* Gives up on some of those still unmatched, and says whether there were any. */
 bool handoffs_give_up(Handoffs *handoffs);
 

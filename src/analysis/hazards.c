@@ -96,11 +96,3 @@ bool object_is_only_an_address(const Trace *trace, uint32_t id) {
     return !*object->name && !dense_map_get(&trace->object_names, id) &&
            trace_site(trace, (uint32_t)object->site)->op != OP_CREATE;
 }
-
-bool trace_has_op(const Trace *trace, OpSet ops) {
-    for (guint id = SITE_FIRST_FREE; id < trace->sites->len; id++) {
-        if (OP_BIT(trace->site_ops[id]) & ops)
-            return true;
-    }
-    return false;
-}

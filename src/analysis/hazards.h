@@ -75,8 +75,6 @@ static inline uint64_t hash_pair(uint64_t first, uint64_t second) {
     return (mixed ^ mixed >> 29 ^ second) * UINT64_C(0xc2b2ae3d27d4eb4f);
 }
 
-bool trace_has_op(const Trace *trace, OpSet ops);
-
 /* Each of these covers the whole trace, and lasts as long as the Analysis. */
 const Hazards *deadlocks_of(Analysis *analysis);
 const Hazards *unordered_accesses_of(Analysis *analysis);

@@ -20,7 +20,7 @@ static HoldEvent ended_hold(const ThreadState *state, const Hold *hold, int64_t 
     return (HoldEvent){*hold, MAX(end_ns, hold->start), .open = open};
 }
 
-static bool holds_any_from(const ThreadState *state, int64_t time_ns) {
+bool holds_any_from(const ThreadState *state, int64_t time_ns) {
     for (uint32_t i = 0; i < state->hold_count; i++) {
         if (state->holds[i].start <= time_ns)
             return true;

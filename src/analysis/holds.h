@@ -26,4 +26,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HoldReader, hold_reader_clear)
 
 bool hold_reader_next(HoldReader *reader, HoldEvent *event);
 
+/* Whether one of the locks that it holds was taken by this time. */
+bool holds_any_from(const ThreadState *state, int64_t time_ns);
+
 #endif

@@ -33,14 +33,6 @@ void life_causes_clear(LifeCauses *life) {
     idmap_clear(&life->last_exit);
 }
 
-static uint64_t pair_key(int64_t high, int64_t low) {
-    return (uint64_t)high << 32 | (uint32_t)low;
-}
-
-static uint64_t pid_key(const TraceThread *thread, int64_t pid) {
-    return pair_key(thread->process->pid_namespace, pid);
-}
-
 void life_step(LifeCauses *life, const Step *step, const Mark *at) {
     const TraceThread *thread = step->thread;
     Call call = step_call(step);

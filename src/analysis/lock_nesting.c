@@ -1,6 +1,7 @@
 #include "analysis/lock_nesting.h"
 
 #include "analysis/hazards.h"
+#include "analysis/holds.h"
 #include "analysis/workers.h"
 
 /* In place of a thread or an outer lock, where a nesting has had several or none. */
@@ -217,4 +218,31 @@ static void free_nesting(void *data) {
 const LockNesting *lock_nesting_of(Analysis *analysis) {
     static const SharedResult kind = {find_nesting, free_nesting, .ignores_selection = true};
     return analysis_result(analysis, &kind);
+}
+
+/* Whether it takes a lock, from `from_ns` on, inside one that it has held since `to_ns` or earlier. */
+static bool nests(Trace *trace, const TraceThread *thread, int64_t from_ns, int64_t to_ns) {
+    if (thread->start_ns > to_ns || thread->end_ns < from_ns)
+        return false;
+    g_autoptr(Walker) walker = walker_new(trace, thread, LANE_PROGRAM, from_ns, INT64_MAX, OPS_ON_HOLDS);
+    for (const Step *step; (step = walker_next(walker));) {
+        if (step->time > to_ns && !holds_any_from(step->state, to_ns))
+            return false;
+        if (step->state->hold_count >= 2)
+            return true;
+    }
+    return false;
+}
+
+bool selection_may_nest_in_a_cycle(Trace *trace, const Selection *selection) {
+    const TraceThread *first = NULL;
+    for (guint i = 0; !first && i < selection->threads->len; i++) {
+        const TraceThread *thread = selection->threads->pdata[i];
+        first = nests(trace, thread, selection->from_ns, selection->to_ns) ? thread : NULL;
+    }
+    for (guint i = 0; first && i < trace->threads->len; i++) {
+        if (trace->threads->pdata[i] != first && nests(trace, trace->threads->pdata[i], 0, INT64_MAX))
+            return true;
+    }
+    return false;
 }

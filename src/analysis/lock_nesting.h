@@ -26,6 +26,10 @@ typedef struct LockNesting {
 /* It covers the whole trace, and lasts as long as the Analysis. */
 const LockNesting *lock_nesting_of(Analysis *analysis);
 
+/* False if no cycle of locks can have a part in the selection. That takes a selected thread that nests them
+ * in the window, and another that does so at any time, and is mostly found out by reading very little. */
+bool selection_may_nest_in_a_cycle(Trace *trace, const Selection *selection);
+
 /* Whether a call does not wait for ever. */
 bool call_gives_up(const Trace *trace, uint32_t site);
 

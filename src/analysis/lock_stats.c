@@ -166,7 +166,7 @@ static void *compute(Analysis *analysis) {
                     g_array_new(FALSE, FALSE, sizeof(LockSite)), g_array_new(FALSE, FALSE, sizeof(LockSite))};
     Tally tally = {stats, analysis->trace, g_hash_table_new(g_str_hash, g_str_equal)};
     /* What finding the waits takes for a while is given back before the tallies grow. */
-    g_autoptr(WaitStream) waits = wait_stream_new(analysis, &analysis->selection, false);
+    g_autoptr(WaitStream) waits = wait_stream_of_locks(analysis, &analysis->selection);
     const GPtrArray *threads = analysis->selection.threads;
     for (guint i = 0; i < threads->len; i++)
         count_holds(&tally, analysis, threads->pdata[i]);

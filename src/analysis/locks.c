@@ -35,7 +35,7 @@ static void *find_locks(Analysis *analysis) {
     const Selection *selection = &analysis->selection;
     GArray *locks = g_array_new(FALSE, FALSE, sizeof(Lock));
     g_auto(DenseMap) positions = {0};
-    g_autoptr(WaitStream) waits = wait_stream_new(analysis, selection, false);
+    g_autoptr(WaitStream) waits = wait_stream_of_locks(analysis, selection);
     for (const BlockedWait *wait; (wait = wait_stream_next(waits));) {
         if (!kind_is_lock(wait->kind))
             continue;

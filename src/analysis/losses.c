@@ -13,8 +13,8 @@ static void look_ahead(Losses *losses) {
     losses->next_ns = count ? g_array_index(losses->gaps, TraceGap, count - 1).start_ns : INT64_MAX;
 }
 
-void losses_init(Losses *losses, Trace *trace) {
-    *losses = (Losses){.gaps = trace_find_damage(trace), .until_ns = -1};
+void losses_init_with(Losses *losses, const Trace *trace, GArray *damage) {
+    *losses = (Losses){.gaps = damage, .until_ns = -1};
     for (guint i = 0; i < trace->gaps->len; i++) {
         const TraceGap *gap = &g_array_index(trace->gaps, TraceGap, i);
         if (strcmp(gap->reason, GAP_OF_KERNEL) != 0)
@@ -22,6 +22,10 @@ void losses_init(Losses *losses, Trace *trace) {
     }
     g_array_sort(losses->gaps, compare_latest_first);
     look_ahead(losses);
+}
+
+void losses_init(Losses *losses, Trace *trace) {
+    losses_init_with(losses, trace, trace_find_damage(trace));
 }
 
 void losses_clear(Losses *losses) {

@@ -14,7 +14,9 @@ typedef struct Losses {
     IdMap starts;     /* 1 + the start of each thread's latest */
 } Losses;
 
+/* The first verifies the whole file. The second takes over the damage that is known, as TraceGap. */
 void losses_init(Losses *losses, Trace *trace);
+void losses_init_with(Losses *losses, const Trace *trace, GArray *damage);
 void losses_clear(Losses *losses);
 
 void losses_take_next(Losses *losses);

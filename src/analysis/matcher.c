@@ -187,6 +187,7 @@ static bool has_channels(const Trace *trace) {
 Matcher *matcher_new(Trace *trace) {
     Matcher *matcher = g_new0(Matcher, 1);
     Traffic *traffic = &matcher->traffic;
+    traffic->horizon_ns = INT64_MAX;
     blackouts_init(&traffic->blackouts, trace);
     traffic->mailboxes = mailboxes_new();
     traffic->messages = g_array_new(FALSE, FALSE, sizeof(Message));
@@ -240,12 +241,22 @@ static bool give_up_some(Matcher *matcher) {
     return true;
 }
 
+void matcher_set_horizon(Matcher *matcher, int64_t time_ns) {
+    matcher->traffic.horizon_ns = time_ns;
+}
+
+static bool is_past_horizon(const Matcher *matcher) {
+    int64_t horizon_ns = matcher->traffic.horizon_ns;
+    return matcher->time_ns > horizon_ns && matcher->traffic.early_sends == 0 &&
+           handoffs_oldest_ns(matcher->handoffs) > horizon_ns;
+}
+
 const Message *matcher_next(Matcher *matcher) {
     GArray *messages = matcher->traffic.messages;
     while (matcher->next_message == messages->len) {
         g_array_set_size(messages, 0);
         matcher->next_message = 0;
-        if (!advance(matcher) && !give_up_some(matcher))
+        if (is_past_horizon(matcher) || (!advance(matcher) && !give_up_some(matcher)))
             return NULL;
     }
     return &g_array_index(messages, Message, matcher->next_message++);

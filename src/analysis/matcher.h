@@ -48,6 +48,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
  * cause's time is never after the step's. If it is before the call began, the call had no need to wait. */
 bool matcher_cause(Matcher *matcher, const Step *step, Party *cause);
 
+/* Lets matcher_next end once no message with an end at or before this time is left. It must not change
+ * after the first message. */
+void matcher_set_horizon(Matcher *matcher, int64_t time_ns);
+
 /* The next message, or null at the end. It lasts until the next call. A send that nobody was seen to receive
  * has no receiver, and the other way round; channels to the world outside the trace give none. Not to be
  * mixed with matcher_cause on one matcher. */

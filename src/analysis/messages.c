@@ -75,6 +75,7 @@ static bool is_selected(const Message *message, const Selection *selection) {
 }
 
 const Message *next_selected_message(Matcher *matcher, const Selection *selection) {
+    matcher_set_horizon(matcher, selection->to_ns);
     const Message *message = matcher_next(matcher);
     while (message && !is_selected(message, selection))
         message = matcher_next(matcher);
@@ -141,4 +142,5 @@ static Rows *open_messages(Analysis *analysis, const Selection *selection) {
     return &rows->rows;
 }
 
-const Source messages_source = {"messages", columns, G_N_ELEMENTS(columns), NULL, NULL, open_messages};
+const Source messages_source = {"messages",  columns,       G_N_ELEMENTS(columns), NULL,
+                                "send_time", open_messages, .is_dear = true};

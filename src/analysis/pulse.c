@@ -154,10 +154,6 @@ static void add_task(Analysis *analysis, const Task *task, Pulse *pulse) {
         g_array_append_val(pulse->tasks, tally);
 }
 
-static bool has_op(const Trace *trace, WireOp op) {
-    return memchr(trace->site_ops, (int)op, trace->sites->len) != NULL;
-}
-
 static void take_deadlines(Trace *trace, Selection window, Pulse *pulse) {
     window.from_ns = density_window_start(trace, &window, 1 << LANE_PROGRAM, OPS_ALL, MOST_TASK_EVENTS);
     pulse->tasks_length_ns = window.to_ns - window.from_ns;
@@ -165,7 +161,7 @@ static void take_deadlines(Trace *trace, Selection window, Pulse *pulse) {
     /* Pauses and timers' settings from before the window still matter, and the analysis keeps those found
      * here. */
     skips_of(analysis);
-    if (has_op(trace, OP_TIMER_SET)) {
+    if (trace_has_op(trace, OP_BIT(OP_TIMER_SET))) {
         G_GNUC_UNUSED g_auto(ReleaseWatch) watch = release_watch(analysis);
     }
     G_GNUC_UNUSED g_autoptr(NarrowedTrace) narrowed = trace_narrow(trace, window.from_ns, window.to_ns);

@@ -2,6 +2,7 @@
 #include "analysis/findings.h"
 #include "analysis/gaps.h"
 #include "analysis/hazards.h"
+#include "analysis/lock_nesting.h"
 #include "analysis/sections.h"
 #include "model/scheduler.h"
 #include "model/units.h"
@@ -48,11 +49,16 @@ static int compare_gravest_first(const void *a, const void *b) {
 /* Corrected times may no longer respect every order, so the trace is checked as it was recorded. */
 static GPtrArray *hazards_of(Analysis *asking, bool is_thorough, GPtrArray *caveats) {
     Analysis *analysis = asking->recorded ?: asking;
+    bool wants_cycles = caveats || analysis_duration_ns(analysis) == analysis->trace->end_ns ||
+                        selection_may_nest_in_a_cycle(analysis->trace, &analysis->selection);
     const Hazards *sources[] = {deadlocks_of(analysis), unordered_accesses_of(analysis),
-                                lock_cycles_of(analysis), message_races_of(analysis, is_thorough)};
+                                wants_cycles ? lock_cycles_of(analysis) : NULL,
+                                message_races_of(analysis, is_thorough)};
     GPtrArray *hazards = g_ptr_array_new();
     g_auto(IdMap) deadlocked = {0};
     for (size_t source = 0; source < G_N_ELEMENTS(sources); source++) {
+        if (!sources[source])
+            continue;
         const GPtrArray *list = sources[source]->list;
         for (guint i = 0; i < list->len; i++) {
             if (is_selected(list->pdata[i], &analysis->selection) && !has_struck(list->pdata[i], &deadlocked))

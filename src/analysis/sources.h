@@ -28,6 +28,8 @@ typedef struct Source {
     const char *time_column;
     /* `selection` is the Analysis's or a part of it, and outlives the rows. Extra rows do no harm. */
     Rows *(*open)(Analysis *analysis, const Selection *selection);
+    /* However narrow, a scan may have to read much of the trace, so it is not to be repeated often. */
+    bool is_dear;
 } Source;
 
 /* A source lists its columns once, as `#define COLUMNS(X) X(ID, "id", UNIT_ID) ...`. This makes the array

@@ -1,6 +1,5 @@
 #include "analysis/wait_pass.h"
 
-#include "analysis/file_stats.h"
 #include "analysis/launchers.h"
 #include "analysis/life_causes.h"
 #include "analysis/losses.h"
@@ -14,15 +13,6 @@
 
 #include <errno.h>
 #include <sys/wait.h>
-
-#define OPS_THAT_WAIT \
-    (OP_BIT(OP_LOCK) | OP_BIT(OP_READ_LOCK) | OP_BIT(OP_COND_WAIT) | OP_BIT(OP_WAIT) | OP_BIT(OP_JOIN) | \
-     OP_BIT(OP_WAIT_CHILD) | OP_BIT(OP_SLEEP) | OP_BIT(OP_SIGNAL_WAIT) | OP_BIT(OP_POLL) | \
-     OP_BIT(OP_STALL) | OPS_OF_IO)
-#define OPS_OF_LIFE (OP_BIT(OP_THREAD_CREATE) | OP_BIT(OP_SPAWN) | OP_BIT(OP_WAIT_CHILD) | OP_BIT(OP_EXIT))
-#define OPS_WANTED \
-    (OPS_THAT_WAIT | OPS_OF_LIFE | OP_BIT(OP_CREATE) | OP_BIT(OP_UNLOCK) | OP_BIT(OP_WAKE) | \
-     OP_BIT(OP_GAP) | OP_BIT(OP_RECEIVE))
 
 enum {
     MOST_NESTED_WAITERS = 2,
@@ -50,6 +40,11 @@ struct WaitPass {
     bool orders_dropped;
     WaitFunction *function;
     void *data;
+    /* With a query, it reads only some legs of the trace. */
+    const WaitQuery *query;
+    GArray *legs;
+    guint next_leg;
+    int64_t to_ns; /* of this leg */
     Merge *merge;
 };
 
@@ -257,6 +252,10 @@ static void end_wait_for_end(WaitPass *pass, const Event *event) {
 static Mark traffic_cause(WaitPass *pass, const Event *event) {
     if (!(OP_BIT(event->step->op) & OPS_RELEASED_BY_TRAFFIC))
         return (Mark){0};
+    /* A matcher reads far beyond the legs, so it is not made for a call that nobody asked about. */
+    bool is_inner = event->thread->open_calls > 0;
+    if (pass->query && !(is_inner ? pass->query->calls & OPS_OF_IO : query_wants(pass->query, event->step)))
+        return (Mark){0};
     if (!pass->matcher)
         pass->matcher = matcher_new(pass->trace);
     Party party;
@@ -425,24 +424,51 @@ static void start_threads(WaitPass *pass, int64_t before_ns) {
     }
 }
 
-WaitPass *wait_pass_new(Trace *trace, size_t most_orders, WaitFunction *function, void *data) {
-    WaitPass *pass = g_new(WaitPass, 1);
-    *pass = (WaitPass){trace, g_new0(ThreadPass, trace->threads->len), .orders_left = most_orders,
-                       .function = function, .data = data};
-    life_causes_init(&pass->life, trace);
-    losses_init(&pass->losses, trace);
-    for (guint i = 0; i < trace->threads->len; i++) {
-        const TraceThread *thread = trace->threads->pdata[i];
+static void recall_counts(WaitPass *pass, int64_t before_ns) {
+    Selection past = {0, before_ns - 1, pass->trace->threads};
+    g_autoptr(Merge) merge = merge_new(pass->trace, &past, 1 << LANE_PROGRAM, OP_BIT(OP_CREATE));
+    for (const Step *step; (step = merge_next(merge));)
+        sync_create(&pass->sync, step_call(step).object, step_call(step).detail);
+}
+
+static void begin_leg(WaitPass *pass, const Leg *leg) {
+    g_clear_pointer(&pass->merge, merge_free);
+    sync_causes_clear(&pass->sync);
+    g_free(pass->threads);
+    const GPtrArray *threads = pass->trace->threads;
+    pass->threads = g_new0(ThreadPass, threads->len);
+    for (guint i = 0; leg->to_ns == INT64_MAX && i < threads->len; i++) {
+        const TraceThread *thread = threads->pdata[i];
         if (thread->record.rank == RANK_LAUNCHER)
-            pass->threads[i].vigil = vigil_of(trace, thread);
+            pass->threads[i].vigil = vigil_of(pass->trace, thread);
     }
-    Selection whole = trace_whole(trace);
-    pass->merge = merge_new(trace, &whole, 1 << LANE_PROGRAM, OPS_WANTED);
+    if (leg->has_barriers)
+        recall_counts(pass, leg->from_ns);
+    Selection selection = leg_selection(pass->trace, leg);
+    pass->merge = merge_new(pass->trace, &selection, 1 << LANE_PROGRAM, OPS_OF_WAIT_PASS);
+    pass->to_ns = leg->to_ns;
+}
+
+static WaitPass *pass_new(WaitPass settings, const Leg *first, GArray *damage) {
+    WaitPass *pass = g_memdup2(&settings, sizeof settings);
+    life_causes_init(&pass->life, pass->trace);
+    losses_init_with(&pass->losses, pass->trace, damage);
+    begin_leg(pass, first);
     return pass;
+}
+
+WaitPass *wait_pass_new(Trace *trace, const WaitQuery *query, WaitFunction *function, void *data) {
+    bool are_intact = false;
+    GArray *legs = wait_legs(trace, query, &are_intact);
+    return pass_new(
+        (WaitPass){trace, .function = function, .data = data, .query = query, .legs = legs, .next_leg = 1},
+        &g_array_index(legs, Leg, 0),
+        are_intact ? g_array_new(FALSE, FALSE, sizeof(TraceGap)) : trace_find_damage(trace));
 }
 
 void wait_pass_free(WaitPass *pass) {
     merge_free(pass->merge);
+    g_clear_pointer(&pass->legs, g_array_unref);
     sync_causes_clear(&pass->sync);
     life_causes_clear(&pass->life);
     losses_clear(&pass->losses);
@@ -464,13 +490,21 @@ static void end_threads(WaitPass *pass) {
     }
 }
 
+/* Says whether there is another. */
+static bool end_leg(WaitPass *pass) {
+    if (pass->to_ns == INT64_MAX)
+        end_threads(pass);
+    if (!pass->legs || pass->next_leg == pass->legs->len)
+        return false;
+    begin_leg(pass, &g_array_index(pass->legs, Leg, pass->next_leg++));
+    return true;
+}
+
 bool wait_pass_advance(WaitPass *pass) {
     for (int left = STEPS_AT_A_TIME; left > 0; left--) {
         const Step *step = merge_next(pass->merge);
-        if (!step) {
-            end_threads(pass);
-            return false;
-        }
+        if (!step || step->time > pass->to_ns)
+            return end_leg(pass);
         start_threads(pass, step->time);
         losses_advance(&pass->losses, step->time);
         take_step(pass, step);
@@ -479,8 +513,9 @@ bool wait_pass_advance(WaitPass *pass) {
 }
 
 bool wait_pass(Trace *trace, size_t most_orders, LockSigns *signs, WaitFunction *function, void *data) {
-    g_autoptr(WaitPass) pass = wait_pass_new(trace, most_orders, function, data);
-    pass->signs = signs;
+    g_autoptr(WaitPass) pass = pass_new(
+        (WaitPass){trace, .signs = signs, .orders_left = most_orders, .function = function, .data = data},
+        &(Leg){0, INT64_MAX}, trace_find_damage(trace));
     while (wait_pass_advance(pass))
         continue;
     return !pass->orders_dropped;

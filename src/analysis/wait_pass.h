@@ -4,6 +4,17 @@
 #define WEFT_ANALYSIS_WAIT_PASS_H
 
 #include "analysis/built_locks.h"
+#include "analysis/file_stats.h"
+#include "analysis/wait_legs.h"
+
+#define OPS_THAT_WAIT \
+    (OP_BIT(OP_LOCK) | OP_BIT(OP_READ_LOCK) | OP_BIT(OP_COND_WAIT) | OP_BIT(OP_WAIT) | OP_BIT(OP_JOIN) | \
+     OP_BIT(OP_WAIT_CHILD) | OP_BIT(OP_SLEEP) | OP_BIT(OP_SIGNAL_WAIT) | OP_BIT(OP_POLL) | \
+     OP_BIT(OP_STALL) | OPS_OF_IO)
+#define OPS_OF_LIFE (OP_BIT(OP_THREAD_CREATE) | OP_BIT(OP_SPAWN) | OP_BIT(OP_WAIT_CHILD) | OP_BIT(OP_EXIT))
+#define OPS_OF_WAIT_PASS \
+    (OPS_THAT_WAIT | OPS_OF_LIFE | OP_BIT(OP_CREATE) | OP_BIT(OP_UNLOCK) | OP_BIT(OP_WAKE) | \
+     OP_BIT(OP_GAP) | OP_BIT(OP_RECEIVE))
 
 #define END_OF_THREAD UINT64_MAX
 
@@ -42,15 +53,17 @@ typedef void WaitFunction(const Wait *wait, void *data);
 
 typedef struct WaitPass WaitPass;
 
-/* Of the waits that did not block, it gives at most `most_orders`. */
-WaitPass *wait_pass_new(Trace *trace, size_t most_orders, WaitFunction *function, void *data);
+/* A pass that reads only what it must to give the query's waits that blocked. It also gives others, whose
+ * causes may be wrong. The query must outlive it. */
+WaitPass *wait_pass_new(Trace *trace, const WaitQuery *query, WaitFunction *function, void *data);
 void wait_pass_free(WaitPass *pass);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WaitPass, wait_pass_free)
 
 /* Reads some more events. False once all waits have been given. */
 bool wait_pass_advance(WaitPass *pass);
 
-/* A whole pass, which also adds to `signs` unless that is null. Returns false if there were more orders. */
+/* A whole pass, which also adds to `signs` unless that is null. Of the waits that did not block, it gives at
+ * most `most_orders`, and returns false if there were more. */
 bool wait_pass(Trace *trace, size_t most_orders, LockSigns *signs, WaitFunction *function, void *data);
 
 #endif

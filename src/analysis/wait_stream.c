@@ -4,9 +4,10 @@
 #include "model/board.h"
 
 struct WaitStream {
+    Trace *trace;
+    WaitQuery query;
+    /* From the graph, if there is one, come the waits of which it has all. */
     const Graph *graph;
-    const Selection *selection;
-    /* From the graph come the waits of which it has all. */
     bool takes_own;
     bool takes_mpi;
     guint next_thread;
@@ -23,7 +24,7 @@ struct WaitStream {
 
 BlockedWait blocked_wait_of(const Graph *graph, const Node *node) {
     const Node *cause = graph_cause(graph, node);
-    return (BlockedWait){node - graph->nodes,
+    return (BlockedWait){0,
                          graph_thread(graph, node->thread),
                          cause ? graph_thread(graph, cause->thread) : NULL,
                          node->arrive_ns,
@@ -38,15 +39,15 @@ BlockedWait blocked_wait_of(const Graph *graph, const Node *node) {
 
 static void take_wait(const Wait *wait, void *data) {
     WaitStream *stream = data;
-    const Selection *selection = stream->selection;
+    const Selection *selection = &stream->query.selection;
     const TraceThread *thread = wait->end.thread;
     if (!wait->blocked || wait->kind == NODE_GAP || wait->end.time_ns < selection->from_ns ||
         wait->start_ns > selection->to_ns || !selection_has_thread(selection, thread->id))
         return;
-    /* Ids go on from those of the graph's nodes. One event may end a wait for a mutex and one other. */
+    /* One event may end a wait for a mutex and one other. */
     uint64_t event =
         thread->first_event + thread->index + MIN(wait->end.ordinal, thread->tracks[LANE_PROGRAM].events);
-    BlockedWait found = {(int64_t)(stream->graph->node_count + event * NODE_KIND_COUNT + wait->kind),
+    BlockedWait found = {(int64_t)(event * NODE_KIND_COUNT + wait->kind),
                          thread,
                          wait->cause.thread,
                          wait->start_ns,
@@ -66,17 +67,32 @@ static void take_call(void *stream, const Outcome *outcome) {
     take_wait(&wait, stream);
 }
 
-WaitStream *wait_stream_new(Analysis *analysis, const Selection *selection, bool with_mpi) {
-    const Graph *graph = graph_of(analysis);
+static WaitStream *stream_new(Analysis *analysis, const Graph *graph, WaitQuery query, bool with_mpi) {
     WaitStream *stream = g_new(WaitStream, 1);
-    *stream = (WaitStream){graph, selection, .takes_own = graph->quantum_ns == 0,
-                           .takes_mpi = with_mpi && graph->mpi_quantum_ns == 0,
+    *stream = (WaitStream){analysis->trace,
+                           query,
+                           graph,
+                           .takes_own = graph && graph->quantum_ns == 0,
+                           .takes_mpi = graph && with_mpi && graph->mpi_quantum_ns == 0,
                            .found = g_array_new(FALSE, FALSE, sizeof(BlockedWait))};
     if (!stream->takes_own)
-        stream->pass = wait_pass_new(analysis->trace, 0, take_wait, stream);
-    if (with_mpi && !stream->takes_mpi)
+        stream->pass = wait_pass_new(analysis->trace, &stream->query, take_wait, stream);
+    if (with_mpi && !stream->takes_mpi && mpi_world_of(analysis)->ranks->len > 0)
         stream->mail = mail_of(analysis);
     return stream;
+}
+
+WaitStream *wait_stream_new(Analysis *analysis, const Selection *selection, bool with_mpi) {
+    return stream_new(analysis, graph_of(analysis), (WaitQuery){*selection, OPS_THAT_WAIT}, with_mpi);
+}
+
+WaitStream *wait_stream_of_events(Analysis *analysis, const Selection *selection) {
+    return stream_new(analysis, NULL, (WaitQuery){*selection, OPS_THAT_WAIT}, true);
+}
+
+WaitStream *wait_stream_of_locks(Analysis *analysis, const Selection *selection) {
+    OpSet calls = OP_BIT(OP_LOCK) | OP_BIT(OP_READ_LOCK) | OP_BIT(OP_COND_WAIT);
+    return stream_new(analysis, graph_if_made(analysis), (WaitQuery){*selection, calls}, false);
 }
 
 void wait_stream_free(WaitStream *stream) {
@@ -87,7 +103,7 @@ void wait_stream_free(WaitStream *stream) {
 }
 
 static const Node *next_node(WaitStream *stream) {
-    const Selection *selection = stream->selection;
+    const Selection *selection = &stream->query.selection;
     for (;;) {
         if (stream->node && stream->node->kind != NODE_END && stream->node->arrive_ns <= selection->to_ns) {
             stream->node++;
@@ -114,7 +130,7 @@ static bool advance_passes(WaitStream *stream) {
             g_clear_pointer(&stream->mpi_pass, mpi_pass_free);
     } else if (stream->mail && stream->next_rank < stream->mail->world->ranks->len) {
         uint32_t rank = stream->next_rank++;
-        if (rank_is_selected(mpi_rank(stream->mail->world, rank), stream->selection))
+        if (rank_is_selected(mpi_rank(stream->mail->world, rank), &stream->query.selection))
             stream->mpi_pass = mpi_pass_new(stream->mail, rank, &listener, stream);
     } else {
         return false;
@@ -123,7 +139,7 @@ static bool advance_passes(WaitStream *stream) {
 }
 
 static const BlockedWait *next_wait(WaitStream *stream) {
-    const Node *node = next_node(stream);
+    const Node *node = stream->graph ? next_node(stream) : NULL;
     if (node) {
         stream->wait = blocked_wait_of(stream->graph, node);
         return &stream->wait;
@@ -140,6 +156,6 @@ const BlockedWait *wait_stream_next(WaitStream *stream) {
     const BlockedWait *wait;
     do
         wait = next_wait(stream);
-    while (wait && wait->kind == NODE_SIGNAL && site_is_rest(trace_site(stream->graph->trace, wait->site)));
+    while (wait && wait->kind == NODE_SIGNAL && site_is_rest(trace_site(stream->trace, wait->site)));
     return wait;
 }

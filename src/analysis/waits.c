@@ -71,9 +71,10 @@ static Rows *open_waits(Analysis *analysis, const Selection *selection) {
     WaitRows *rows = g_new(WaitRows, 1);
     *rows = (WaitRows){{next_wait, wait_value, free_waits},
                        analysis->trace,
-                       wait_stream_new(analysis, selection, true),
+                       wait_stream_of_events(analysis, selection),
                        NULL};
     return &rows->rows;
 }
 
-const Source waits_source = {"waits", columns, G_N_ELEMENTS(columns), "thread", "start", open_waits};
+const Source waits_source = {"waits", columns,    G_N_ELEMENTS(columns), "thread",
+                             "start", open_waits, .is_dear = true};

@@ -56,6 +56,7 @@ static double rows_left(const Trace *trace, const Source *source, Limit limit, d
 Plan plan_choose(const Trace *trace, const Source *source, sqlite3_index_info *info) {
     Plan plan = {.used_columns = info->colUsed};
     double rows = (double)(source->time_column ? trace->events : trace->threads->len) + BY_VALUE;
+    double all_rows = rows;
     for (int i = 0; i < info->nConstraint && plan.limit_count < MOST_LIMITS; i++) {
         Limit limit;
         if (!find_limit(source, info, i, &limit))
@@ -65,7 +66,7 @@ Plan plan_choose(const Trace *trace, const Source *source, sqlite3_index_info *i
         info->aConstraintUsage[i].argvIndex = (int)plan.limit_count;
     }
     info->estimatedRows = (sqlite3_int64)MIN(rows, (double)MAX_TICKS) + 1;
-    info->estimatedCost = rows + 1;
+    info->estimatedCost = rows + (source->is_dear ? all_rows / BY_RANGE : 0) + 1;
     return plan;
 }
 

@@ -116,6 +116,8 @@ static double share_scanned(const VirtualTable *table, const Selection *narrow) 
         return threads;
     double time = (double)selection_overlap_ns(narrow, 0, analysis->trace->end_ns) /
                   (double)MAX(analysis_duration_ns(analysis), 1);
+    if (table->source->is_dear)
+        return MAX(time * SCANS_WORTH_A_COPY, 1);
     return MIN(threads * time + MAX_BLOCK_EVENTS / ((double)analysis->trace->events + 1), 1);
 }
 

@@ -2,36 +2,27 @@
 #include "analysis/critical_path.h"
 #include "analysis/jobs.h"
 #include "analysis/priorities.h"
-#include "analysis/states.h"
 #include "model/error.h"
+#include "model/search.h"
 #include "serve/answers.h"
+#include "serve/core_finder.h"
 #include "store/names.h"
 
 enum {
     MOST_ARROWS = 3000,
-    MOST_ARROWS_BY_CORE = 500, /* each of their ends costs a block */
+    MOST_ARROWS_BY_CORE = 500, /* each of their ends may cost a block */
     NO_ROW = -1,
     FEWEST_PIXELS_BETWEEN_ARROWS = 4 /* that end on one thread */
 };
 
-/* What the rows of the timeline are. */
-typedef enum RowKind {
-    ROWS_OF_THREADS,
-    ROWS_OF_CORES
-} RowKind;
-
-/* A thread that is not running at that moment counts as being on the core that it gets next. */
-static int64_t row_at(const Graph *graph, const Node *node, RowKind rows) {
+/* The timeline's rows are threads, or cores where there is a CoreFinder. A thread that is not running at that
+ * moment counts as being on the core that it gets next. */
+static int64_t row_at(const Graph *graph, const Node *node, CoreFinder *cores) {
     const TraceThread *thread = graph_thread(graph, node->thread);
-    if (rows == ROWS_OF_THREADS)
+    if (!cores)
         return thread->id;
-    g_autoptr(States) states = states_new(graph->trace, thread, MAX(node->leave_ns - 1, 0), INT64_MAX);
-    states_ignore_sleeps(states);
-    for (const StateInterval *interval; (interval = states_next(states));) {
-        if (interval->running_ns > 0 && interval->cpu != NO_CPU)
-            return interval->cpu;
-    }
-    return NO_ROW;
+    const StateInterval *run = core_finder_run(cores, thread, node->leave_ns);
+    return run ? run->cpu : NO_ROW;
 }
 
 static const char *object_of(const Graph *graph, const Node *node) {
@@ -50,9 +41,9 @@ static bool has_arrow(const Graph *graph, const Node *node, const Question *ques
             selection_has_thread(&question->selection, graph_thread(graph, cause->thread)->id));
 }
 
-static void write_arrow(Reply *reply, const Graph *graph, const Node *node, RowKind rows) {
+static void write_arrow(Reply *reply, const Graph *graph, const Node *node, CoreFinder *cores) {
     const Node *cause = graph_cause(graph, node);
-    int64_t from_row = row_at(graph, cause, rows), to_row = row_at(graph, node, rows);
+    int64_t from_row = row_at(graph, cause, cores), to_row = row_at(graph, node, cores);
     if (from_row == NO_ROW || to_row == NO_ROW)
         return;
     reply_object(reply, NULL);
@@ -87,7 +78,7 @@ static const Graph *closer_graph(Desk *desk, int64_t from_ns, int64_t to_ns) {
                : NULL;
 }
 
-static void write_arrows(Reply *reply, Desk *desk, const Question *question, RowKind rows) {
+static void write_arrows(Reply *reply, Desk *desk, const Question *question, CoreFinder *cores) {
     const Graph *graph = closer_graph(desk, question->from, question->to) ?: graph_of(desk_drawn(desk));
     int64_t spacing_ns =
         MIN(question_pixel_ns(question), graph->trace->end_ns / FEWEST_PIXELS_BETWEEN_ARROWS) *
@@ -97,9 +88,9 @@ static void write_arrows(Reply *reply, Desk *desk, const Question *question, Row
         find_arrows(found, graph, thread, question, spacing_ns);
     reply_flag(reply, "folded", graph_is_folded(graph));
     reply_list(reply, "arrows");
-    guint most = rows == ROWS_OF_CORES ? MOST_ARROWS_BY_CORE : MOST_ARROWS;
+    guint most = cores ? MOST_ARROWS_BY_CORE : MOST_ARROWS;
     for (guint i = 0; i < found->len; i += found->len / most + 1)
-        write_arrow(reply, graph, found->pdata[i], rows);
+        write_arrow(reply, graph, found->pdata[i], cores);
     reply_end_list(reply);
 }
 
@@ -111,35 +102,33 @@ static void write_stretch(Reply *reply, int64_t row, int64_t start_ns, int64_t e
 }
 
 /* Writes where the thread ran in a stretch, with at most one part for each pixel. */
-static void write_stretch_by_core(Reply *reply, Trace *trace, const PathStretch *stretch,
-                                  const Question *question) {
-    const TraceThread *thread = trace->threads->pdata[stretch->thread];
-    int64_t next_ns = MAX(stretch->start_ns, question->from), pixel_ns = question_pixel_ns(question);
-    g_autoptr(States) states = states_new(trace, thread, next_ns, MIN(stretch->end_ns, question->to));
-    states_ignore_sleeps(states);
-    for (const StateInterval *interval; (interval = states_next(states));) {
-        if (interval->running_ns <= 0 || interval->cpu == NO_CPU || interval->end_ns < next_ns)
-            continue;
-        write_stretch(reply, interval->cpu, MAX(interval->start_ns, stretch->start_ns),
-                      MIN(interval->end_ns, stretch->end_ns));
-        next_ns = interval->end_ns + pixel_ns;
-    }
+static void write_stretch_by_core(Reply *reply, CoreFinder *cores, const TraceThread *thread,
+                                  const PathStretch *stretch, const Question *question) {
+    int64_t last_ns = MIN(stretch->end_ns, question->to);
+    int64_t next_ns = MAX(stretch->start_ns, question->from) + 1;
+    for (const StateInterval *run;
+         next_ns - 1 <= last_ns && (run = core_finder_run(cores, thread, next_ns)) &&
+         run->start_ns <= last_ns;
+         next_ns = run->end_ns + MAX(question_pixel_ns(question), 1))
+        write_stretch(reply, run->cpu, MAX(run->start_ns, stretch->start_ns),
+                      MIN(run->end_ns, stretch->end_ns));
 }
 
 /* Of the stretches narrower than a pixel, it keeps one for each pixel. */
-static void write_path(Reply *reply, Analysis *analysis, const Question *question, RowKind rows) {
+static void write_path(Reply *reply, Analysis *analysis, const Question *question, CoreFinder *cores) {
     const GArray *stretches = critical_path_of(analysis)->stretches;
     int64_t pixel_ns = question_pixel_ns(question), next_ns = question->from;
     reply_list(reply, "path");
-    for (guint i = 0; i < stretches->len; i++) {
+    for (size_t i = COUNT_EARLY(k, stretches->len, g_array_index(stretches, PathStretch, k).end_ns < next_ns);
+         i < stretches->len; i++) {
         const PathStretch *stretch = &g_array_index(stretches, PathStretch, i);
         if (stretch->start_ns > question->to)
             break;
         if (stretch->end_ns < next_ns)
             continue;
         const TraceThread *thread = analysis->trace->threads->pdata[stretch->thread];
-        if (rows == ROWS_OF_CORES)
-            write_stretch_by_core(reply, analysis->trace, stretch, question);
+        if (cores)
+            write_stretch_by_core(reply, cores, thread, stretch, question);
         else
             write_stretch(reply, thread->id, stretch->start_ns, stretch->end_ns);
         next_ns = stretch->end_ns + pixel_ns;
@@ -227,8 +216,8 @@ gboolean answer_overlays(Desk *desk, const Question *question, Reply *reply, GEr
     const GPtrArray *threads = question->selection.threads;
     if (threads->len > MOST_ROWS_DRAWN)
         return fail(error, "overlays are for at most %d threads; list them in threads", MOST_ROWS_DRAWN);
-    write_arrows(reply, desk, question, ROWS_OF_THREADS);
-    write_path(reply, desk_drawn(desk), question, ROWS_OF_THREADS);
+    write_arrows(reply, desk, question, NULL);
+    write_path(reply, desk_drawn(desk), question, NULL);
     write_misses(reply, desk_drawn(desk), question);
     reply_list(reply, "priorities");
     for (guint i = 0; i < threads->len; i++)
@@ -238,8 +227,9 @@ gboolean answer_overlays(Desk *desk, const Question *question, Reply *reply, GEr
 }
 
 gboolean answer_crossings(Desk *desk, const Question *question, Reply *reply, G_GNUC_UNUSED GError **error) {
-    write_arrows(reply, desk, question, ROWS_OF_CORES);
-    write_path(reply, desk_drawn(desk), question, ROWS_OF_CORES);
+    g_autoptr(CoreFinder) cores = core_finder_new(desk->trace);
+    write_arrows(reply, desk, question, cores);
+    write_path(reply, desk_drawn(desk), question, cores);
     return TRUE;
 }
 

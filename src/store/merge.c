@@ -41,7 +41,7 @@ Merge *merge_new(Trace *trace, const Selection *selection, unsigned lanes, OpSet
     size_t most = (size_t)selection->threads->len * (size_t)__builtin_popcount(lanes);
     *merge =
         (Merge){trace, *selection, wanted, .sources = g_new(Source, most), .heap = g_new(Source *, most)};
-    for (guint i = 0; i < selection->threads->len; i++) {
+    for (guint i = 0; (wanted & trace->all_ops) && i < selection->threads->len; i++) {
         const TraceThread *thread = selection->threads->pdata[i];
         for (Lane lane = 0; lane < LANE_COUNT; lane++) {
             if ((lanes >> lane & 1) && thread->tracks[lane].runs && thread->end_ns >= selection->from_ns &&

@@ -155,20 +155,39 @@ void trace_report_damage(Trace *trace, uint64_t offset, TraceGap gap) {
     g_array_append_val(trace->damage, gap);
 }
 
-static void verify_blocks(Trace *trace) {
+static void verify_track(BlockCursor *cursor, int64_t from_ns, int64_t to_ns) {
+    const TraceTrack *track = cursor->track;
+    if (!track->runs || track->first_ns > to_ns || track->last_ns < from_ns)
+        return;
+    block_cursor_seek(cursor, from_ns);
+    BlockView view;
+    for (const BlockInfo *info;
+         (info = block_cursor_peek(cursor)) && clock_map_ns(track->clock, info->first_ticks) <= to_ns;
+         block_cursor_advance(cursor))
+        block_cursor_load(cursor, &view);
+}
+
+static void verify_blocks(Trace *trace, int64_t from_ns, int64_t to_ns) {
+    if (__atomic_load_n(&trace->verified_size, __ATOMIC_ACQUIRE) == trace->file_size)
+        return;
     for (guint i = 0; i < trace->threads->len; i++) {
         for (Lane lane = 0; lane < LANE_COUNT; lane++) {
             g_auto(BlockCursor) cursor = block_cursor(trace, trace->threads->pdata[i], lane);
-            for (BlockView view; block_cursor_peek(&cursor); block_cursor_advance(&cursor))
-                block_cursor_load(&cursor, &view);
+            verify_track(&cursor, from_ns, to_ns);
         }
     }
 }
 
+bool trace_seems_intact(Trace *trace, int64_t from_ns, int64_t to_ns) {
+    verify_blocks(trace, from_ns, to_ns);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
+    return trace->damage->len == 0;
+}
+
 GArray *trace_find_damage(Trace *trace) {
     bool is_narrowed = trace->reach_to_ns != INT64_MAX;
-    if (!is_narrowed && __atomic_load_n(&trace->verified_size, __ATOMIC_ACQUIRE) != trace->file_size) {
-        verify_blocks(trace);
+    if (!is_narrowed) {
+        verify_blocks(trace, 0, INT64_MAX);
         __atomic_store_n(&trace->verified_size, trace->file_size, __ATOMIC_RELEASE);
     }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);

@@ -72,6 +72,8 @@ typedef struct Trace {
     Loader *loader;        /* while the file grows: see follow.h */
     int64_t reach_from_ns; /* see trace_narrow */
     int64_t reach_to_ns;
+    OpSet own_ops;          /* of the sites that the file describes */
+    OpSet all_ops;          /* with those of the built-in sites */
     uint64_t verified_size; /* of the file, when trace_find_damage last read it */
     Arena records;          /* the threads, processes, objects and sites */
     DenseMap threads_by_id;
@@ -121,6 +123,11 @@ const TraceThread *trace_thread(const Trace *trace, int64_t id);
 const TraceThread *trace_thread_of_object(const Trace *trace, uint32_t object);
 const Fact *trace_fact(const Trace *trace, const char *key);
 
+/* Whether any site but the built-in ones has one of these ops. */
+static inline bool trace_has_op(const Trace *trace, OpSet ops) {
+    return trace->own_ops & ops;
+}
+
 static inline int64_t trace_fact_number(const Trace *trace, const char *key, int64_t otherwise) {
     const Fact *fact = trace_fact(trace, key);
     return fact ? fact->number : otherwise;
@@ -132,5 +139,8 @@ void trace_report_damage(Trace *trace, uint64_t offset, TraceGap gap);
 /* Verifies every block, unless that was done at this size of the file, and returns a copy of all the damage,
  * as TraceGap. `lost` is 0 where it is unknown. */
 GArray *trace_find_damage(Trace *trace);
+
+/* Verifies the blocks of a stretch, and says whether no damage has been met so far, there or elsewhere. */
+bool trace_seems_intact(Trace *trace, int64_t from_ns, int64_t to_ns);
 
 #endif

@@ -44,6 +44,8 @@ static void set_site(Trace *trace, const Site *site) {
     if (copy->op < 0 || copy->op >= OP_COUNT)
         copy->op = OP_NONE;
     trace->site_ops[site->id] = (uint8_t)copy->op;
+    trace->own_ops |= site->id >= SITE_FIRST_FREE ? OP_BIT(copy->op) : 0;
+    trace->all_ops |= OP_BIT(copy->op);
 }
 
 /* The entry with an id, zeroed if it is new. */

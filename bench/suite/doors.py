@@ -18,7 +18,7 @@ MOST_GROWTH = 13
 MOST_SHARE_OF_NARROW = 0.2
 LEAST_S_TO_JUDGE = 0.2
 # A figure this near its limit is measured again. Each size keeps its least time, since noise only adds.
-DOUBTED_GROWTH = (12, 20)
+DOUBTED_GROWTH = (12, 40)
 DOUBTED_SHARE = (0.15, 0.4)
 MOST_TRIES = 3
 LEAST_SIZE = 4

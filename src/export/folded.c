@@ -5,9 +5,11 @@
 #include "model/text.h"
 #include "store/names.h"
 
+#include <xxhash.h>
+
 enum {
-    MOST_FRAMES =
-        1024 /* deeper time goes to the frame at this depth, so that no recursion makes the output huge */
+    /* Deeper time goes to the frame at this depth, so that no recursion makes the output huge. */
+    MOST_FRAMES = 1024
 };
 
 typedef struct Path {
@@ -21,7 +23,8 @@ typedef struct Folding {
     const Selection *selection;
     GArray *paths; /* the first is the root */
     IdMap paths_by_site;
-    GHashTable *paths_by_name; /* by parent and name, since sites may share a name */
+    IdMap paths_by_name; /* by a hash of parent and name, since sites may share a name */
+    GStringChunk *names;
 } Folding;
 
 static Path *path_at(const Folding *folding, uint32_t index) {
@@ -43,17 +46,12 @@ static uint32_t child_of(Folding *folding, uint32_t parent, uint32_t site) {
     if (G_LIKELY(*child))
         return (uint32_t)*child;
     g_autofree char *name = frame_name(folding->trace, site);
-    g_autofree char *key = g_strdup_printf("%u %s", parent, name);
-    *child = GPOINTER_TO_UINT(g_hash_table_lookup(folding->paths_by_name, key));
-    if (!*child) {
-        *child =
-            g_array_append_vals(folding->paths,
-                                &(Path){trace_intern(folding->trace, *name ? name : "(unnamed)"), parent}, 1)
-                ->len -
-            1;
-        g_hash_table_insert(folding->paths_by_name, g_steal_pointer(&key), GUINT_TO_POINTER((guint)*child));
+    uint64_t *named = idmap_at(&folding->paths_by_name, XXH3_64bits_withSeed(name, strlen(name), parent));
+    if (!*named) {
+        Path path = {*name ? g_string_chunk_insert(folding->names, name) : "(unnamed)", parent};
+        *named = g_array_append_val(folding->paths, path)->len - 1;
     }
-    return (uint32_t)*child;
+    return (uint32_t)(*child = *named);
 }
 
 static void fold_spans(Folding *folding, const TraceThread *thread) {
@@ -112,12 +110,13 @@ static void put_path(GString *line, const Folding *folding, const Path *path) {
 
 static gboolean write_folded(Analysis *analysis, OutputFile *output, G_GNUC_UNUSED GError **error) {
     g_autoptr(GArray) paths = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Path)), 1);
-    g_autoptr(GHashTable) paths_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Folding folding = {analysis->trace, &analysis->selection, paths, .paths_by_name = paths_by_name};
+    g_autoptr(GStringChunk) names = g_string_chunk_new(4096);
+    Folding folding = {analysis->trace, &analysis->selection, paths, .names = names};
     gboolean by_samples = prefers_samples(&folding);
     for (guint i = 0; i < folding.selection->threads->len; i++)
         (by_samples ? fold_samples : fold_spans)(&folding, folding.selection->threads->pdata[i]);
     idmap_clear(&folding.paths_by_site);
+    idmap_clear(&folding.paths_by_name);
     g_autoptr(GString) line = g_string_new(NULL);
     for (guint i = 1; i < paths->len; i++) {
         if (path_at(&folding, i)->self_ns == 0)

@@ -2,14 +2,17 @@
 
 #include "import/chronicle_parts.h"
 #include "import/limits.h"
+#include "model/span_args.h"
+
+#include <xxhash.h>
 
 enum {
     MOST_OWN_RANK = 1 << 20,
-    LONGEST_NOTE = (WIRE_MAX_ARGS - 1) * sizeof(uint64_t),
     /* What a name may stand for, beside a site of each op. */
     NAME_OF_CALL = 128,
     NAME_OF_CHANNEL = 254,
-    NAME_OF_FILE
+    NAME_OF_FILE,
+    NAME_ALONE
 };
 
 static void free_node(void *data) {
@@ -35,7 +38,6 @@ Chronicle *chronicle_new(Sink *sink) {
                     .tasks = g_ptr_array_new_with_free_func(free_task),
                     .places = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Place)), SITE_FIRST_FREE),
                     .channels = g_ptr_array_new(),
-                    .interned = g_hash_table_new(g_str_hash, g_str_equal),
                     .library = "the message library",
                     .origin_ns = INT64_MAX};
     chronicle_channel(chronicle, "messages");
@@ -50,7 +52,6 @@ void chronicle_free(Chronicle *chronicle) {
     g_ptr_array_unref(chronicle->tasks);
     g_array_unref(chronicle->places);
     g_ptr_array_unref(chronicle->channels);
-    g_hash_table_unref(chronicle->interned);
     idmap_clear(&chronicle->nodes_by_number);
     idmap_clear(&chronicle->by_name);
     idmap_clear(&chronicle->numbered);
@@ -58,8 +59,7 @@ void chronicle_free(Chronicle *chronicle) {
 }
 
 const char *chronicle_excess(const Chronicle *chronicle) {
-    return import_excess(chronicle->tasks->len, chronicle->by_name.count + chronicle->numbered.count,
-                         chronicle->text_bytes);
+    return import_excess(chronicle->tasks->len, chronicle->by_name.count, chronicle->text_bytes);
 }
 
 void chronicle_renumber_nodes(Chronicle *chronicle) {
@@ -99,19 +99,20 @@ Task *chronicle_task(Chronicle *chronicle, int64_t number, int64_t thread) {
     return task;
 }
 
-const char *chronicle_text(Chronicle *chronicle, const char *text) {
-    char *copy = g_hash_table_lookup(chronicle->interned, text);
-    if (!copy) {
-        g_hash_table_add(chronicle->interned, copy = g_string_chunk_insert(chronicle->texts, text));
-        chronicle->text_bytes += strlen(text) + 1;
+/* If the id is still 0, the name is replaced by the chronicle's own copy. */
+static uint64_t *id_of(Chronicle *chronicle, uint64_t kind, const char **name) {
+    size_t length = strlen(*name);
+    uint64_t *id = idmap_at(&chronicle->by_name, XXH3_64bits_withSeed(*name, length, kind));
+    if (G_UNLIKELY(!*id)) {
+        *name = g_string_chunk_insert(chronicle->texts, *name);
+        chronicle->text_bytes += length + 1;
     }
-    return copy;
+    return id;
 }
 
-/* Replaces the name by the chronicle's own copy. */
-static uint64_t *id_of(Chronicle *chronicle, uint64_t kind, const char **name) {
-    *name = chronicle_text(chronicle, *name);
-    return idmap_at(&chronicle->by_name, kind << 56 ^ (uintptr_t)*name);
+const char *chronicle_text(Chronicle *chronicle, const char *text) {
+    uint64_t *copy = id_of(chronicle, NAME_ALONE, &text);
+    return (const char *)(uintptr_t)(*copy ?: (*copy = (uintptr_t)text));
 }
 
 static uint32_t site_for(Chronicle *chronicle, uint64_t kind, Place place) {
@@ -218,13 +219,9 @@ void chronicle_count(Chronicle *chronicle, Task *task, int64_t ns, uint32_t site
 }
 
 void chronicle_note(Chronicle *chronicle, Task *task, int64_t ns, const char *text) {
-    size_t length = strnlen(text, LONGEST_NOTE);
-    size_t word_count = 1 + (length + sizeof(uint64_t) - 1) / sizeof(uint64_t);
-    uint64_t *words =
-        add(chronicle, task, ns, DEED_INSTANT, chronicle->note_site, word_count * sizeof *words);
-    words[word_count - 1] = 0;
-    words[0] = length;
-    memcpy(words + 1, text, length);
+    uint64_t words[WIRE_MAX_ARGS];
+    size_t size = event_text_pack(words, text, strlen(text)) * sizeof *words;
+    memcpy(add(chronicle, task, ns, DEED_INSTANT, chronicle->note_site, size), words, size);
 }
 
 void chronicle_send(Chronicle *chronicle, Task *task, int64_t ns, Mail mail) {

@@ -58,10 +58,9 @@ struct Chronicle {
     GPtrArray *nodes;
     IdMap nodes_by_number;
     GPtrArray *tasks;
-    GArray *places;       /* by site */
-    GPtrArray *channels;  /* their names */
-    GHashTable *interned; /* a set of texts */
-    IdMap by_name;        /* the address of a text, with a kind in its top byte -> an id */
+    GArray *places;      /* by site */
+    GPtrArray *channels; /* their names */
+    IdMap by_name;       /* a 64-bit hash of a text and what it stands for -> an id */
     IdMap numbered;
     uint32_t object_count;
     uint32_t note_site;

@@ -6,9 +6,12 @@
 #include "analysis/note_text.h"
 #include "export/otf2/locations.h"
 #include "export/otf2/traffic.h"
+#include "model/dense_map.h"
 #include "model/error.h"
 #include "model/units.h"
 #include "store/names.h"
+
+#include <xxhash.h>
 
 typedef struct Export {
     Trace *trace;
@@ -18,12 +21,12 @@ typedef struct Export {
     OTF2_GlobalDefWriter *definitions;
     TrafficWriter *traffic;
     uint32_t string_count;
-    /* Each of these holds 1 + an id. */
-    GHashTable *strings;
-    GHashTable *by_description; /* regions and metrics, since several sites may be the same one */
-    IdMap by_site;
+    /* Each of these holds 1 + an id. Texts are told apart by 64-bit hashes. */
+    IdMap strings;
+    IdMap by_description; /* regions and metrics, since several sites may be the same one */
+    DenseMap by_site;
     IdMap groups_by_process;
-    GHashTable *nodes_by_host;
+    IdMap nodes_by_host;
     uint32_t region_count;
     uint32_t metric_count;
     GString *text;
@@ -34,18 +37,20 @@ static OTF2_StringRef add_string(Export *export, const char *text) {
     return export->string_count++;
 }
 
-/* The id that a text has in a table, or else the next, which the caller must then define. */
-static gboolean find_id(GHashTable *table, const char *text, uint32_t next, uint32_t *id) {
-    guint known = GPOINTER_TO_UINT(g_hash_table_lookup(table, text));
-    if (!known)
-        g_hash_table_insert(table, g_strdup(text), GUINT_TO_POINTER(next + 1));
-    *id = known ? known - 1 : next;
-    return known > 0;
+/* The id that a key has in a map, or else the next, which the caller must then define. */
+static gboolean find_id(IdMap *map, uint64_t key, uint32_t next, uint32_t *id) {
+    uint64_t *known = idmap_at(map, key);
+    gboolean is_known = *known > 0;
+    *known = *known ?: next + 1;
+    *id = (uint32_t)*known - 1;
+    return is_known;
 }
 
 static OTF2_StringRef string_of(Export *export, const char *text) {
     OTF2_StringRef id;
-    return find_id(export->strings, text, export->string_count, &id) ? id : add_string(export, text);
+    return find_id(&export->strings, XXH3_64bits(text, strlen(text)), export->string_count, &id)
+               ? id
+               : add_string(export, text);
 }
 
 /* A call's site is its caller's place, and not that of the function that it is named after. */
@@ -65,12 +70,13 @@ static OTF2_RegionRef define_region(Export *export, const Step *step) {
                            : step->op == OP_MPI_COLLECTIVE  ? OTF2_REGION_ROLE_COLL_OTHER
                            : paradigm == OTF2_PARADIGM_USER ? OTF2_REGION_ROLE_CODE
                                                             : OTF2_REGION_ROLE_FUNCTION;
-    g_autofree char *description = g_strdup_printf("%d %u %s\n%s", paradigm, line, file, name);
-    OTF2_RegionRef id;
-    if (find_id(export->by_description, description, export->region_count, &id))
-        return id;
     OTF2_StringRef texts[] = {string_of(export, name), string_of(export, ""),
                               *file ? string_of(export, file) : OTF2_UNDEFINED_STRING};
+    const uint32_t description[] = {texts[0], texts[2], line, paradigm};
+    OTF2_RegionRef id;
+    if (find_id(&export->by_description, XXH3_64bits(description, sizeof description), export->region_count,
+                &id))
+        return id;
     OTF2_GlobalDefWriter_WriteRegion(export->definitions, id, texts[0], texts[0], texts[1], role, paradigm,
                                      OTF2_REGION_FLAG_NONE, texts[2], line, line);
     return export->region_count++;
@@ -81,12 +87,11 @@ static OTF2_Type type_of_counter(const Step *step) {
 }
 
 static OTF2_MetricRef define_metric(Export *export, const Step *step) {
-    const char *name = trace_site_name(export->trace, step->site);
-    g_autofree char *description = g_strdup_printf("metric %d %s", step->op, name);
+    OTF2_StringRef texts[] = {string_of(export, trace_site_name(export->trace, step->site)),
+                              string_of(export, "")};
     OTF2_MetricRef id;
-    if (find_id(export->by_description, description, export->metric_count, &id))
+    if (find_id(&export->by_description, (uint64_t)step->op << 32 | texts[0], export->metric_count, &id))
         return id;
-    OTF2_StringRef texts[] = {string_of(export, name), string_of(export, "")};
     OTF2_GlobalDefWriter_WriteMetricMember(export->definitions, id, texts[0], texts[1], OTF2_METRIC_TYPE_USER,
                                            OTF2_METRIC_ABSOLUTE_NEXT, type_of_counter(step),
                                            OTF2_BASE_DECIMAL, 0, texts[1]);
@@ -96,7 +101,7 @@ static OTF2_MetricRef define_metric(Export *export, const Step *step) {
 }
 
 static uint32_t id_of(Export *export, const Step *step, uint32_t (*define)(Export *, const Step *)) {
-    uint64_t *id = idmap_at(&export->by_site, step->site);
+    uint64_t *id = dense_map_at(&export->by_site, step->site);
     return (uint32_t)(*id ?: (*id = define(export, step) + 1)) - 1;
 }
 
@@ -148,10 +153,10 @@ static uint64_t write_events(Export *export, const TraceThread *thread, gboolean
 
 /* The first node is the root of the tree. */
 static OTF2_SystemTreeNodeRef node_of(Export *export, const char *host) {
+    OTF2_StringRef name = string_of(export, host);
     OTF2_SystemTreeNodeRef id;
-    if (!find_id(export->nodes_by_host, host, g_hash_table_size(export->nodes_by_host) + 1, &id))
-        OTF2_GlobalDefWriter_WriteSystemTreeNode(export->definitions, id, string_of(export, host),
-                                                 string_of(export, "node"), 0);
+    if (!find_id(&export->nodes_by_host, name, (uint32_t) export->nodes_by_host.count + 1, &id))
+        OTF2_GlobalDefWriter_WriteSystemTreeNode(export->definitions, id, name, string_of(export, "node"), 0);
     return id;
 }
 
@@ -225,10 +230,6 @@ static void write_archive(Export *export, int64_t duration_ns) {
     write_communicators(export);
 }
 
-static GHashTable *new_text_table(void) {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
-
 /* A chunk of definitions must hold the largest group. */
 static uint64_t definition_chunk_bytes(const MpiWorld *world) {
     return MIN(OTF2_CHUNK_SIZE_MIN + UINT64_C(10) * world->ranks->len, OTF2_CHUNK_SIZE_MAX);
@@ -243,24 +244,17 @@ gboolean otf2_export(Analysis *analysis, const char *folder, GError **error) {
     OTF2_Archive *archive = otf2_create(folder, OTF2_DRAFT_NAME, files.definition_chunk_bytes);
     OTF2_Archive_SetCreator(archive, "Weft");
     g_autoptr(TrafficWriter) traffic = traffic_writer_new(analysis);
-    g_autoptr(GHashTable) strings = new_text_table();
-    g_autoptr(GHashTable) by_description = new_text_table();
-    g_autoptr(GHashTable) nodes_by_host = new_text_table();
     g_autoptr(GString) text = g_string_new(NULL);
-    Export export = {analysis->trace,
-                     &analysis->selection,
-                     world,
-                     files,
-                     OTF2_Archive_GetGlobalDefWriter(archive),
-                     traffic,
-                     .strings = strings,
-                     by_description,
-                     .nodes_by_host = nodes_by_host,
-                     .text = text};
+    Export export = {
+        analysis->trace, &analysis->selection, world, files, OTF2_Archive_GetGlobalDefWriter(archive),
+        traffic,         .text = text};
     if (!otf2_complaint())
         write_archive(&export, analysis_duration_ns(analysis));
     OTF2_Archive_Close(archive);
-    idmap_clear(&export.by_site);
+    idmap_clear(&export.strings);
+    idmap_clear(&export.by_description);
+    dense_map_clear(&export.by_site);
+    idmap_clear(&export.nodes_by_host);
     idmap_clear(&export.groups_by_process);
     return !otf2_complaint() || fail(error, "%s", otf2_complaint());
 }

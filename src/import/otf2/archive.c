@@ -204,7 +204,6 @@ gboolean otf2_import(const char *anchor, Sink *store, GError **error) {
     traffic_free(archive.traffic);
     relay_free(sink);
     texts_clear(&archive.texts);
-    for (DefinitionKind kind = 0; kind < DEFINED_KINDS; kind++)
-        idmap_clear_full(&archive.definitions[kind], g_free);
+    dense_map_clear(&archive.definitions);
     return is_read;
 }

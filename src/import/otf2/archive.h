@@ -9,7 +9,7 @@
 #include "import/otf2/backlog.h"
 #include "import/otf2/library.h"
 #include "import/otf2/texts.h"
-#include "model/idmap.h"
+#include "model/dense_map.h"
 
 typedef enum DefinitionKind {
     DEFINED_STRING, /* those that are not in `texts` */
@@ -22,8 +22,7 @@ typedef enum DefinitionKind {
     DEFINED_METRIC,
     DEFINED_METRIC_MEMBER,
     DEFINED_PARAMETER,
-    DEFINED_CONTEXT,
-    DEFINED_KINDS
+    DEFINED_CONTEXT
 } DefinitionKind;
 
 typedef struct Region {
@@ -113,11 +112,11 @@ enum {
 
 typedef struct Archive {
     Sink *sink;
-    const char *folder; /* of the locations' files */
-    IdMap definitions[DEFINED_KINDS];
+    const char *folder;   /* of the locations' files */
+    DenseMap definitions; /* by definition_key; their records are in its memory too */
     GArray *locations;
     Texts texts;
-    size_t defined_bytes;
+    size_t name_count;
     const char *excess; /* what there is too much of, once a limit is passed */
     uint64_t identity;
     uint64_t ticks_per_second;
@@ -143,9 +142,13 @@ typedef struct Archive {
     Region *used_regions[DENSE_REGIONS]; /* a shortcut for the lowest ids, which most writers use */
 } Archive;
 
+static inline uint64_t definition_key(DefinitionKind kind, uint32_t id) {
+    return (uint64_t)kind << 32 | id;
+}
+
 /* Null if there is none. */
-static inline void *definition(const Archive *archive, DefinitionKind kind, uint64_t id) {
-    return idmap_get_pointer(&archive->definitions[kind], id);
+static inline void *definition(const Archive *archive, DefinitionKind kind, uint32_t id) {
+    return dense_map_get_pointer(&archive->definitions, definition_key(kind, id));
 }
 
 static inline const char *archive_text(const Archive *archive, OTF2_StringRef id) {

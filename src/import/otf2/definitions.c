@@ -5,31 +5,23 @@
 
 #include <math.h>
 
-enum {
-    BYTES_OF_AN_ENTRY = 64 /* in its map and the allocator */
-};
-
 #define UNUSED G_GNUC_UNUSED
 
 static OTF2_CallbackCode check_limits(Archive *archive) {
-    const IdMap *defined = archive->definitions;
-    archive->excess =
-        archive->defined_bytes > MOST_IMPORTED_BYTES
-            ? "definitions than the limit of 256 MB"
-            : import_excess(archive->locations->len,
-                            defined[DEFINED_REGION].count + defined[DEFINED_METRIC_MEMBER].count, 0);
+    archive->excess = archive->definitions.memory.size > MOST_IMPORTED_BYTES
+                          ? "definitions than the limit of 256 MB"
+                          : import_excess(archive->locations->len, archive->name_count, 0);
     return archive->excess ? OTF2_CALLBACK_INTERRUPT : OTF2_CALLBACK_SUCCESS;
 }
 
 /* Keeps `head`, followed by `tail`. */
-static OTF2_CallbackCode define(Archive *archive, DefinitionKind kind, uint64_t id, const void *head,
+static OTF2_CallbackCode define(Archive *archive, DefinitionKind kind, uint32_t id, const void *head,
                                 size_t head_size, const void *tail, size_t tail_size) {
-    char *copy = memcpy(g_malloc(head_size + tail_size), head, head_size);
+    char *copy = memcpy(arena_alloc(&archive->definitions.memory, head_size + tail_size), head, head_size);
     if (tail_size > 0)
         memcpy(copy + head_size, tail, tail_size);
-    g_free(definition(archive, kind, id));
-    idmap_set_pointer(&archive->definitions[kind], id, copy);
-    archive->defined_bytes += head_size + tail_size + BYTES_OF_AN_ENTRY;
+    *dense_map_at(&archive->definitions, definition_key(kind, id)) = (uintptr_t)copy;
+    archive->name_count += kind == DEFINED_REGION || kind == DEFINED_METRIC_MEMBER;
     return check_limits(archive);
 }
 

@@ -13,7 +13,8 @@
 
 enum {
     ANALYSIS_BYTES = 160 << 20, /* of the server's 256 MB; the rest is for the timeline and SQL */
-    LARGE_ALLOCATION_BYTES = 1 << 20
+    LARGE_ALLOCATION_BYTES = 1 << 20,
+    SSH_PORT = 22
 };
 
 static char *port_text;
@@ -61,8 +62,8 @@ static char *open_browser(const char *url) {
         return NULL;
     g_autoptr(GError) error = NULL;
     char *signpost = write_signpost(url, &error);
-    char *argv[] = {browser && g_file_test(browser, G_FILE_TEST_IS_EXECUTABLE) ? (char *)browser : "xdg-open",
-                    signpost, NULL};
+    g_autofree char *program = browser ? g_find_program_in_path(browser) : NULL;
+    char *argv[] = {program ?: "xdg-open", signpost, NULL};
     if (!signpost ||
         !g_spawn_async(NULL, argv, NULL,
                        G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
@@ -71,13 +72,22 @@ static char *open_browser(const char *url) {
     return signpost;
 }
 
+/* The last word of SSH_CONNECTION is the port at which the user came in. */
+static void suggest_forward(const char *connection, const char *host, int port) {
+    const char *last = strrchr(connection, ' ');
+    guint64 ssh_port = last ? g_ascii_strtoull(last, NULL, 10) : 0;
+    g_autofree char *option =
+        ssh_port && ssh_port != SSH_PORT ? g_strdup_printf("-p %u ", (guint)ssh_port) : NULL;
+    say("to open it on your own machine, first run there: ssh %s-N -L %d:%s:%d %s@%s", option ?: "", port,
+        host, port, g_get_user_name(), g_get_host_name());
+}
+
 static void explain(const Server *server, const char *path, bool is_live) {
-    int port = server_port(server);
-    if (address)
+    const char *connection = g_getenv("SSH_CONNECTION");
+    if (!server_loopback(server))
         say("whoever has this URL can read %s, and the traffic is not encrypted", path);
-    else if (g_getenv("SSH_CONNECTION"))
-        say("to open it on your own machine, first run there: ssh -N -L %d:127.0.0.1:%d %s@%s", port, port,
-            g_get_user_name(), g_get_host_name());
+    else if (connection)
+        suggest_forward(connection, server_loopback(server), server_port(server));
     if (address && is_live)
         say("it cannot pause the program; keep this one, which can, to yourself: %s",
             server_owner_url(server));

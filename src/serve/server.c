@@ -24,6 +24,7 @@ struct Server {
     char *url;
     char *owner_url;
     int port;
+    const char *loopback;
 };
 
 static int respond(struct mg_connection *connection, Response response, const char *type) {
@@ -176,6 +177,9 @@ static gboolean listen_on(Server *server, int port, GError **error) {
                     "machine's; choose another with --port or --listen",
                     place);
     server->port = bound.port;
+    server->loopback = g_str_equal(number, "127.0.0.1") ? "127.0.0.1"
+                       : g_str_equal(number, "::1")     ? "[::1]"
+                                                        : NULL;
     bool is_everywhere = strcmp(number, "0.0.0.0") == 0 || strcmp(number, "::") == 0;
     g_autofree char *host = host_and_port(is_everywhere ? g_get_host_name() : server->address ?: number, bound.port);
     server->url = g_strdup_printf("http://%s/%s/", host, server->token);
@@ -209,6 +213,10 @@ const char *server_url(const Server *server) {
 
 const char *server_owner_url(const Server *server) {
     return server->owner_url;
+}
+
+const char *server_loopback(const Server *server) {
+    return server->loopback;
 }
 
 int server_port(const Server *server) {

@@ -25,4 +25,7 @@ const char *server_url(const Server *server);
 const char *server_owner_url(const Server *server);
 int server_port(const Server *server);
 
+/* The address as ssh writes it, if it listens on localhost alone; otherwise null. */
+const char *server_loopback(const Server *server);
+
 #endif

@@ -367,7 +367,10 @@ def test_a_port_that_is_taken_is_explained(viewer, trace):
 def test_over_ssh_it_prints_the_forward(trace):
     with viewing(trace.path, SSH_CONNECTION="127.0.0.1 50000 127.0.0.1 22") as own:
         pass
-    assert f"-L {own.parts.port}:127.0.0.1:{own.parts.port} " in own.said
+    assert f"-L {own.parts.port}:127.0.0.1:{own.parts.port} " in own.said and "-p" not in own.said.split()
+    with viewing(trace.path, "--listen", "127.0.0.1", SSH_CONNECTION="127.0.0.1 50000 127.0.0.1 2222") as own:
+        pass
+    assert f"ssh -p 2222 -N -L {own.parts.port}:127.0.0.1:" in own.said and "not encrypted" not in own.said
 
 
 def test_the_browser_gets_a_private_file_and_not_the_token(trace, tmp_path):

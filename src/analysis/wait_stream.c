@@ -24,7 +24,7 @@ struct WaitStream {
 
 BlockedWait blocked_wait_of(const Graph *graph, const Node *node) {
     const Node *cause = graph_cause(graph, node);
-    return (BlockedWait){0,
+    return (BlockedWait){node - graph->nodes,
                          graph_thread(graph, node->thread),
                          cause ? graph_thread(graph, cause->thread) : NULL,
                          node->arrive_ns,
@@ -44,10 +44,11 @@ static void take_wait(const Wait *wait, void *data) {
     if (!wait->blocked || wait->kind == NODE_GAP || wait->end.time_ns < selection->from_ns ||
         wait->start_ns > selection->to_ns || !selection_has_thread(selection, thread->id))
         return;
-    /* One event may end a wait for a mutex and one other. */
+    /* Ids go on from those of the graph's nodes. One event may end a wait for a mutex and one other. */
     uint64_t event =
         thread->first_event + thread->index + MIN(wait->end.ordinal, thread->tracks[LANE_PROGRAM].events);
-    BlockedWait found = {(int64_t)(event * NODE_KIND_COUNT + wait->kind),
+    uint64_t first_id = stream->graph ? stream->graph->node_count : 0;
+    BlockedWait found = {(int64_t)(first_id + event * NODE_KIND_COUNT + wait->kind),
                          thread,
                          wait->cause.thread,
                          wait->start_ns,
@@ -77,7 +78,7 @@ static WaitStream *stream_new(Analysis *analysis, const Graph *graph, WaitQuery 
                            .found = g_array_new(FALSE, FALSE, sizeof(BlockedWait))};
     if (!stream->takes_own)
         stream->pass = wait_pass_new(analysis->trace, &stream->query, take_wait, stream);
-    if (with_mpi && !stream->takes_mpi && mpi_world_of(analysis)->ranks->len > 0)
+    if (with_mpi && !stream->takes_mpi)
         stream->mail = mail_of(analysis);
     return stream;
 }
@@ -86,8 +87,12 @@ WaitStream *wait_stream_new(Analysis *analysis, const Selection *selection, bool
     return stream_new(analysis, graph_of(analysis), (WaitQuery){*selection, OPS_THAT_WAIT}, with_mpi);
 }
 
+/* MPI's calls are matched from the start in any case, and only the graph keeps their waits from overlapping a
+ * stall inside them. */
 WaitStream *wait_stream_of_events(Analysis *analysis, const Selection *selection) {
-    return stream_new(analysis, NULL, (WaitQuery){*selection, OPS_THAT_WAIT}, true);
+    if (mpi_world_of(analysis)->ranks->len > 0)
+        return wait_stream_new(analysis, selection, true);
+    return stream_new(analysis, NULL, (WaitQuery){*selection, OPS_THAT_WAIT}, false);
 }
 
 WaitStream *wait_stream_of_locks(Analysis *analysis, const Selection *selection) {

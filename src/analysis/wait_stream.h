@@ -6,7 +6,7 @@
 #include "analysis/graph.h"
 
 typedef struct BlockedWait {
-    int64_t id; /* 0 if it comes from the graph */
+    int64_t id;
     const TraceThread *thread;
     const TraceThread *releaser; /* or null */
     int64_t start_ns;
@@ -26,8 +26,8 @@ typedef struct WaitStream WaitStream;
 /* For an analysis that needs the graph anyway. A member of a team cannot have MPI's waits. */
 WaitStream *wait_stream_new(Analysis *analysis, const Selection *selection, bool with_mpi);
 
-/* These two make no graph, and read little more than the window: see wait_legs.h. The second is sure to give
- * only the waits for locks. */
+/* Without MPI, these two make no graph and read little more than the window: see wait_legs.h. The second is
+ * sure to give only the waits for locks. */
 WaitStream *wait_stream_of_events(Analysis *analysis, const Selection *selection);
 WaitStream *wait_stream_of_locks(Analysis *analysis, const Selection *selection);
 

@@ -93,6 +93,14 @@ def pager(bench: Comparison) -> None:
             slowest = {"open": (time.perf_counter() - began) * 1000}
             slowest |= {f"slowest {what}": max(map(display.time_keys, keys)) for what, keys in moves.items()}
             peak = display.peak_bytes()
+    crowd = harness.scratch / "crowd.weft"
+    harness.run(harness.build / "bench" / "shapes", crowd, "threads", 10_000)
+    with Display(harness.weft, "top", crowd) as display:
+        display.wait_for(rb"THREAD.*q quit")
+        display.time_keys(" ")
+        slowest["slowest jump in the dashboard of another trace, with 10,000 live threads"] = max(
+            map(display.time_keys, moves["jump"]))
+    remove(crowd)
     for what, milliseconds in slowest.items():
         bench.add(what, Weft.name, f"{number(milliseconds)} ms", at_most(milliseconds, 100, "ms"))
     bench.add_memory("peak memory", Weft.name, peak, 128)

@@ -36,6 +36,8 @@ static int64_t time_before(Trace *trace, const TraceThread *thread, int64_t ns) 
         int64_t start_ns = info ? clock_map_ns(cursor.track->clock, info->first_ticks) : ns;
         if (start_ns >= ns)
             break;
+        if (!(info->ops & ~STATE_OPS))
+            return start_ns;
         /* A block's first events may be priorities, which say nothing of the state. */
         g_autoptr(Walker) walker = walker_new(trace, thread, LANE_SCHEDULER, start_ns, ns, STATE_OPS);
         if (walker_next(walker))

@@ -1,6 +1,7 @@
 #include "store/cursor.h"
 
 #include "model/search.h"
+#include "store/pages.h"
 
 static uint64_t events_loaded;
 
@@ -33,7 +34,7 @@ static bool read_infos(BlockCursor *cursor, const Run *run) {
     }
     ByteReader reader = reader_of(&run->blocks);
     if (!run->blocks.data &&
-        block_read(cursor->trace->fd, run->extent, &cursor->buffer, &reader) != BLOCK_RUN)
+        pages_read_block(cursor->trace, run->extent, &cursor->buffer, &reader) != BLOCK_RUN)
         return false;
     const BlockInfo *previous = &(BlockInfo){0};
     for (uint32_t i = 0; i < run->block_count && !reader.bad; previous = &cursor->infos[i++])
@@ -102,7 +103,7 @@ void block_cursor_reject(BlockCursor *cursor) {
 bool block_cursor_load(BlockCursor *cursor, BlockView *view) {
     const BlockInfo *info = &cursor->infos[cursor->position.block];
     ByteReader payload;
-    bool intact = block_read(cursor->trace->fd, info->extent, &cursor->buffer, &payload) == BLOCK_EVENTS &&
+    bool intact = pages_read_block(cursor->trace, info->extent, &cursor->buffer, &payload) == BLOCK_EVENTS &&
                   block_view(payload, view) && view->info.count == info->count &&
                   view->info.first_ticks == info->first_ticks && view->info.last_ticks == info->last_ticks;
     if (!intact)

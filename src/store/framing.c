@@ -38,21 +38,27 @@ static bool read_exactly(int fd, void *data, Extent extent) {
     return pread(fd, data, extent.size, (off_t)extent.offset) == (ssize_t)extent.size;
 }
 
-BlockType block_read(int fd, Extent extent, Bytes *buffer, ByteReader *payload) {
+BlockType block_verify(Bytes *buffer, ByteReader *payload) {
     BlockHeader header;
-    buffer->size = 0;
-    if (extent.size < sizeof header || extent.size - sizeof header > MAX_BLOCK_BYTES ||
-        !read_exactly(fd, bytes_reserve(buffer, extent.size), extent))
+    if (buffer->size < sizeof header)
         return BLOCK_NONE;
-    buffer->size = extent.size;
     memset(buffer->data + buffer->size, 0, BYTES_SLACK);
     memcpy(&header, buffer->data, sizeof header);
     *payload = reader_of(buffer);
     payload->at += sizeof header;
     bool intact = header.sync == BLOCK_SYNC &&
-                  header.size_and_type >> TYPE_BITS == extent.size - sizeof header &&
+                  header.size_and_type >> TYPE_BITS == buffer->size - sizeof header &&
                   header.checksum == checksum(payload->at, header.size_and_type);
     return intact ? (BlockType)(header.size_and_type & ((1 << TYPE_BITS) - 1)) : BLOCK_NONE;
+}
+
+BlockType block_read(int fd, Extent extent, Bytes *buffer, ByteReader *payload) {
+    buffer->size = 0;
+    if (extent.size > sizeof(BlockHeader) + MAX_BLOCK_BYTES ||
+        !read_exactly(fd, bytes_reserve(buffer, extent.size), extent))
+        return BLOCK_NONE;
+    buffer->size = extent.size;
+    return block_verify(buffer, payload);
 }
 
 BlockType block_peek(int fd, uint64_t offset, uint64_t file_size, Bytes *buffer, ByteReader *start,

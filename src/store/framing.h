@@ -43,6 +43,9 @@ void block_end(Bytes *out, size_t start, BlockType type);
 /* Reads and verifies the block at a known extent. `payload` then reads from `buffer`. Thread-safe. */
 BlockType block_read(int fd, Extent extent, Bytes *buffer, ByteReader *payload);
 
+/* The same for a block that fills `buffer` already. */
+BlockType block_verify(Bytes *buffer, ByteReader *payload);
+
 /* Reads only the start of the block at `offset`, which is therefore not verified. BLOCK_NONE unless the file
  * has all of it. */
 BlockType block_peek(int fd, uint64_t offset, uint64_t file_size, Bytes *buffer, ByteReader *start,

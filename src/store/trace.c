@@ -21,7 +21,9 @@ static void clear_thread(void *data) {
 }
 
 static Trace *trace_new(const char *path) {
+    static uint64_t opened;
     Trace *trace = g_new0(Trace, 1);
+    trace->serial = __atomic_add_fetch(&opened, 1, __ATOMIC_RELAXED);
     trace->path = g_strdup(path);
     trace->original_fd = -1;
     trace->threads = g_ptr_array_new_with_free_func(clear_thread);

@@ -69,6 +69,7 @@ typedef struct Trace {
 
     /* The rest is the store's own. */
     int fd;
+    uint64_t serial;       /* among the traces that this process has opened, from 1 */
     Loader *loader;        /* while the file grows: see follow.h */
     int64_t reach_from_ns; /* see trace_narrow */
     int64_t reach_to_ns;

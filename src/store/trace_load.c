@@ -2,6 +2,7 @@
 
 #include "store/block.h"
 #include "store/follow.h"
+#include "store/pages.h"
 #include "store/record_codec.h"
 
 #include <sys/file.h>
@@ -306,7 +307,7 @@ static bool read_runs(Loader *loader, GArray *runs) {
     for (guint i = 0; i < runs->len; i++) {
         Run *run = &g_array_index(runs, Run, i);
         ByteReader payload;
-        if (block_read(loader->trace->fd, run->extent, &loader->block, &payload) != BLOCK_RUN)
+        if (pages_read_block(loader->trace, run->extent, &loader->block, &payload) != BLOCK_RUN)
             return false;
         keep_if_short(run, payload);
     }

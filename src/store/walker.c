@@ -75,7 +75,8 @@ static int64_t ns_of(const Walker *walker, int64_t ticks) {
 static bool is_wanted(const Walker *walker, const BlockInfo *info) {
     if (walker->ends_at_or_above)
         return info->lowest_depth < walker->ends_at_or_above;
-    return info->ops & walker->wanted;
+    return (info->ops & walker->wanted) &&
+           (walker->in_window || ns_of(walker, info->last_ticks) >= walker->from_ns);
 }
 
 /* Moves on to the last block with a state from which the next wanted block can be reached. The block that

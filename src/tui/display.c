@@ -168,8 +168,8 @@ static Key next_key(Display *display, const char *typed) {
         if (!*key.name && (is_stale || moves))
             show(display, typed);
         if (!*key.name)
-            key =
-                screen_key(display_is_live(display) || top_is_playing(display->top) ? TICK_MS : IDLE_TICK_MS);
+            key = screen_key(display_is_live(display) || top_is_changing(display->top) ? TICK_MS
+                                                                                       : IDLE_TICK_MS);
         display->is_over = key_is(&key, KEY_NAME_HANG_UP);
         if (*key.name)
             return key;

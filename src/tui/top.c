@@ -18,6 +18,8 @@ enum {
     USUAL_SLOTS = 30,
     MOST_SLOTS = 120,
     NARROWEST_NAME = 8,
+    /* With more rows, a jump shows the threads first and the panels a frame later. */
+    MOST_THREADS_AT_ONCE = 2000,
     FRAME_US = 80000,
     PULSE_US = 400000,
     /* Watching must not slow the program, so a display of a recording rests this many times as long as it
@@ -82,8 +84,9 @@ double top_speed(const Top *top) {
     return (double)rung(top->speed) / (double)rung(SPEED_REAL);
 }
 
-bool top_is_playing(const View *view) {
-    return view->display->view == view && ((const Top *)view)->plays;
+bool top_is_changing(const View *view) {
+    const Top *top = (const Top *)view;
+    return view->display->view == view && (top->plays || top->pulse_lags);
 }
 
 static int64_t last_ns(const Display *display) {
@@ -209,11 +212,14 @@ static bool update(View *view) {
     top->pulse_is_stale |= has_moved;
     bool is_still = !top->plays && !display_is_live(display);
     bool takes_pulse = top->pulse_is_stale && (at_once || is_still || now_us >= top->pulse_due_us);
-    if (takes_pulse) {
+    if (at_once && top->pulse.locks && top->threads->len > MOST_THREADS_AT_ONCE) {
+        top->pulse_lags = true;
+        top->frame_due_us = top->pulse_due_us = g_get_monotonic_time() + FRAME_US;
+    } else if (takes_pulse) {
         now_us = g_get_monotonic_time();
         take_pulse(top);
         top->pulse_due_us = due_after(top, now_us, PULSE_US, REST_AFTER_PULSE);
-        top->pulse_is_stale = false;
+        top->pulse_is_stale = top->pulse_lags = false;
     }
     top->is_stale = false;
     top->growths_seen = display->growths;

@@ -43,6 +43,7 @@ typedef struct Top {
     int name_width;
 
     Pulse pulse;
+    bool pulse_lags;   /* it is still that from before a jump */
     IdMap last_misses; /* by thread: 1 + the latest missed deadline that has been seen */
     GArray *pauses;
     guint panel_rows[PANEL_COUNT]; /* the most that each has needed, so that the layout keeps still */
@@ -67,8 +68,8 @@ void top_free(View *view);
 Spot top_spot(const View *view);
 void top_go_to(View *view, Spot spot);
 
-/* Whether it is in front, and moves by itself. */
-bool top_is_playing(const View *view);
+/* Whether it is in front, and will change by itself. */
+bool top_is_changing(const View *view);
 
 /* A thread that lasts to the end of the trace is shown there as it last was. */
 static inline bool top_shows_alive(const Top *top, const TraceThread *thread) {

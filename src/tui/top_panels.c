@@ -154,6 +154,10 @@ static void draw_panel(const Top *top, Canvas *canvas, Panel panel, int row, int
     for (const char *const *heading = type->headings; *heading; heading++)
         put_figure(&pen, INK_BOLD, *heading);
     pen_put(&pen, INK_BOLD, type->title);
+    if (panel != PANEL_OUTPUT && top->pulse_lags) {
+        pen_put(&pen, INK_DIM, "  counting…");
+        return;
+    }
     guint count = type->count(top);
     if (panel != PANEL_OUTPUT)
         pen_printf(

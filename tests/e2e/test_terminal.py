@@ -316,6 +316,14 @@ def test_the_dashboard_plays_a_run_back_and_leads_to_the_log(screen, story):
     screen.press("Tab").sees("THREAD")
 
 
+def test_among_thousands_of_threads_the_panels_catch_up_with_a_jump(screen, tmp_path):
+    trace = Trace(tmp_path / "many.weft")
+    assert run(BUILD / "bench" / "shapes", trace.path, "threads", 2500).returncode == 0
+    screen.start(WEFT, "top", trace.path, size=(120, 40)).sees("THREAD")
+    screen.enter("@20ms").sees(r"^LOCKS  last 1\d\.\d ms.*\nshared_lock")
+    screen.enter("@7ms").sees(r"^LOCKS  last [5-7]\.\d+ ms.*\nshared_lock")
+
+
 def test_following_shows_a_quiet_threads_event_and_killing_the_viewer_harms_nothing(screen, displayed,
                                                                                     tmp_path):
     path = tmp_path / "live.weft"

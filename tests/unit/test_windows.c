@@ -218,6 +218,11 @@ TEST(a_window_has_the_messages_of_the_whole_and_the_waits_for_them) {
     assert_true(rows > seed_count() * WINDOWS / 3);
 }
 
+static void reopen(Sample *sample) {
+    trace_close(sample->trace);
+    sample->trace = trace_open(sample->path, NULL);
+}
+
 static void spoil_a_block(Sample *sample) {
     g_auto(BlockCursor) cursor = block_cursor(sample->trace, sample->trace->threads->pdata[0], LANE_PROGRAM);
     block_cursor_seek(&cursor, any_window(sample).from_ns);
@@ -232,10 +237,10 @@ TEST(a_window_agrees_with_the_whole_before_any_damage_has_been_found) {
         g_auto(Sample) sample = sample_new(seed, false);
         for (int i = 0; i < 5; i++)
             spoil_a_block(&sample);
+        reopen(&sample);
         g_autoptr(GArray) whole = read_rows(sample.trace, &waits_source, trace_whole(sample.trace));
         for (int i = 0; i < WINDOWS; i++) {
-            trace_close(sample.trace);
-            sample.trace = trace_open(sample.path, NULL);
+            reopen(&sample);
             check_rows(sample.trace, &waits_source, whole, any_window(&sample));
         }
     }

@@ -65,8 +65,6 @@ static gboolean is_mostly_deadlocked(Analysis *analysis, const GArray *findings)
  * priority inversion is the better account of the same waits. And threads that queue for a lock are woken
  * over and over, so they seem to want CPUs, which would not help them unless they spin. */
 static gboolean is_explained_by_another(Analysis *analysis, const GArray *findings, const Finding *finding) {
-    if (!finding->is_fault && finding->cost_ns > 0 && is_mostly_deadlocked(analysis, findings))
-        return TRUE;
     if (strcmp(finding->kind, "lock-contention") == 0)
         return has_finding(findings, "priority-inversion", finding->subject);
     return strcmp(finding->kind, "oversubscription") == 0 && has_finding(findings, "lock-contention", NULL) &&
@@ -78,8 +76,11 @@ static void *compute(Analysis *analysis) {
 #define X(name) name##_findings(analysis, findings);
     FINDERS(X)
 #undef X
+    gboolean hung = is_mostly_deadlocked(analysis, findings);
     for (guint i = findings->len; i-- > 0;) {
-        if (is_explained_by_another(analysis, findings, &g_array_index(findings, Finding, i)))
+        const Finding *finding = &g_array_index(findings, Finding, i);
+        if ((hung && !finding->is_fault && finding->cost_ns > 0) ||
+            is_explained_by_another(analysis, findings, finding))
             g_array_remove_index(findings, i);
     }
     g_array_sort(findings, compare_costliest_first);

@@ -2,7 +2,7 @@
 
 int64_t account_woken_ns(Account *account, const Step *step) {
     int64_t woken_ns = -1;
-    FOR_EACH_INTERVAL(interval, &account->timeline, step_start(step), account->exact ? step->time : 0) {
+    FOR_EACH_INTERVAL(interval, account->timeline, step_start(step), account->exact ? step->time : 0) {
         if (interval->state == STATE_READY && !interval->preempted)
             woken_ns = interval->start_ns;
     }
@@ -10,7 +10,7 @@ int64_t account_woken_ns(Account *account, const Step *step) {
 }
 
 int64_t account_resumed_ns(Account *account, int64_t due_ns, int64_t until_ns) {
-    FOR_EACH_INTERVAL(interval, &account->timeline, due_ns, account->exact ? until_ns : 0) {
+    FOR_EACH_INTERVAL(interval, account->timeline, due_ns, account->exact ? until_ns : 0) {
         if (interval->state == STATE_RUNNING)
             return MAX(interval->start_ns, due_ns);
     }
@@ -23,7 +23,7 @@ void account_open(Account *account, Job *job, int64_t waiting_ns) {
     job->parts_ns[PART_LATENCY] = job->start_ns - due_ns;
     job->first_cpu = NO_CPU;
     int64_t asleep_ns = 0;
-    FOR_EACH_INTERVAL(interval, &account->timeline, due_ns, account->exact ? job->start_ns : 0) {
+    FOR_EACH_INTERVAL(interval, account->timeline, due_ns, account->exact ? job->start_ns : 0) {
         if (interval->state == STATE_RUNNING)
             job->first_cpu = interval->cpu;
         else if (interval->state != STATE_READY)
@@ -51,7 +51,7 @@ static int64_t divide_exactly(Account *account, int64_t to_ns, JobPart waiting, 
     int64_t from_ns = account->until_ns;
     int64_t before_ns = job->parts_ns[waiting];
     int64_t unseen_ns = to_ns - from_ns;
-    FOR_EACH_INTERVAL(interval, &account->timeline, from_ns, to_ns) {
+    FOR_EACH_INTERVAL(interval, account->timeline, from_ns, to_ns) {
         int64_t within_ns = interval_overlap_ns(interval, from_ns, to_ns);
         unseen_ns -= within_ns;
         if (interval->state == STATE_RUNNING) {
@@ -115,7 +115,7 @@ static void estimate_ready(Account *account) {
     int64_t ready_ns = 0;
     int64_t unseen_ns = job->finish_ns - job->start_ns;
     Stretch whole = {job->start_ns, job->finish_ns, NO_CPU, .is_estimate = true};
-    FOR_EACH_INTERVAL(interval, &account->timeline, job->start_ns, job->finish_ns) {
+    FOR_EACH_INTERVAL(interval, account->timeline, job->start_ns, job->finish_ns) {
         running_ns += interval->running_ns;
         ready_ns += interval->ready_ns;
         unseen_ns -= interval_overlap_ns(interval, job->start_ns, job->finish_ns);

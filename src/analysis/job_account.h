@@ -1,4 +1,4 @@
-/* Divides a job's time into its parts, from the thread's calls and the scheduler's record. For jobs.c. */
+/* Divides a job's time into its parts, from the thread's calls and the scheduler's record. */
 #ifndef WEFT_ANALYSIS_JOB_ACCOUNT_H
 #define WEFT_ANALYSIS_JOB_ACCOUNT_H
 
@@ -10,7 +10,7 @@
      ~(OP_BIT(OP_CREATE) | OP_BIT(OP_DESTROY) | OP_BIT(OP_UNLOCK) | OP_BIT(OP_WAKE)))
 
 typedef struct Account {
-    Timeline timeline;
+    Timeline *timeline;
     bool exact;
     Job *job;
     int64_t until_ns;    /* the time before this has been divided */

@@ -1,326 +1,188 @@
+/* A task's jobs usually take a pass over its thread. Where a thread has many tasks of spans, one pass finds
+ * the jobs of as many as fit in a batch. */
 #include "analysis/jobs.h"
 
-#include "analysis/gaps.h"
-#include "analysis/job_account.h"
-#include "analysis/releases.h"
-#include "analysis/skips.h"
+#include "analysis/job_tracker.h"
 #include "store/names.h"
 
-/* A job as it stood at a moment. */
-typedef struct Progress {
-    Job job;
-    int64_t divided_until_ns;
-    int64_t time_ns; /* 0 if there is none */
-} Progress;
+enum {
+    FEWEST_TASKS_FOR_A_BATCH = 4,
+    MOST_BATCH_BYTES = 48 << 20,
+    BYTES_FOR_A_TASK = 1500
+};
+
+/* Neighbours among tasks_of. */
+typedef struct Batch {
+    const Task *tasks;
+    GPtrArray *jobs; /* for each, a GArray of Job */
+} Batch;
+
+typedef struct Member {
+    JobTracker *tracker;
+    GArray *jobs;
+} Member;
+
+typedef struct BatchPass {
+    Timeline blank;
+    GHashTable *members_by_name;
+    JobTracker *watcher;
+    GPtrArray *open;      /* the Members that are in a job, outermost first */
+    GPtrArray *timelines; /* one for each of those, and spare ones */
+} BatchPass;
 
 struct Jobs {
-    Analysis *analysis;
+    GArray *batched; /* null if it reads for itself */
+    guint next_batched;
+
     const Task *task;
+    JobTracker *tracker;
+    Timeline timeline;
     Walker *walker;
     guint threads_entered;
-    const Step *step; /* that ended the last job, and may begin the next */
-    ReleaseWatch watch;
-    Account account;
-    Job job;
-    bool in_job;
-    int64_t last_finish_ns; /* -1 unless the last job finished */
-
-    Release release;  /* the latest */
-    bool has_release; /* and no job has taken it yet */
-    int64_t period_ns;
-    uint32_t span_depth;
-
-    IdMap first_jobs; /* by site, the number of the first job that made that call */
-    uint64_t job_number;
-    bool left_routine; /* this job has made a call that no earlier one did */
-    Progress overdue;  /* the last moment before that, if it was past the deadline */
-
-    const GArray *skips;
-    bool is_catching_up; /* with the releases that fell in a pause */
-
-    guint next_gap;
-    int64_t gaps_end_ns;
 };
 
 bool has_exact_states(const Trace *trace, const TraceThread *thread) {
     return scheduler_access(trace) >= SCHEDULER_OWN && thread->tracks[LANE_SCHEDULER].events > 0;
 }
 
+static void free_timeline(void *timeline) {
+    timeline_clear(timeline);
+    g_free(timeline);
+}
+
+static void offer_span(BatchPass *pass, const Step *step) {
+    Member *member =
+        g_hash_table_lookup(pass->members_by_name, trace_site_name(pass->blank.trace, step->site));
+    if (!member || job_tracker_in_job(member->tracker))
+        return;
+    if (pass->open->len == pass->timelines->len)
+        g_ptr_array_add(pass->timelines, g_memdup2(&pass->blank, sizeof pass->blank));
+    job_tracker_enter(member->tracker, pass->timelines->pdata[pass->open->len]);
+    job_tracker_catch_up(member->tracker, pass->watcher);
+    job_tracker_step(member->tracker, step);
+    if (job_tracker_in_job(member->tracker))
+        g_ptr_array_add(pass->open, member);
+}
+
+static void feed_open_members(BatchPass *pass, const Step *step) {
+    for (guint i = pass->open->len; i-- > 0;) {
+        Member *member = pass->open->pdata[i];
+        const Job *job = job_tracker_step(member->tracker, step);
+        if (job) {
+            g_array_append_vals(member->jobs, job, 1);
+            g_ptr_array_remove_index(pass->open, i);
+        }
+    }
+}
+
+static void fill_batch(Analysis *analysis, Batch *batch, const Task *tasks, guint count) {
+    const Task of_no_span = {.thread = tasks->thread, .kind = TASK_OF_SPANS};
+    g_autoptr(JobTracker) watcher = job_tracker_new(analysis, &of_no_span);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) open = g_ptr_array_new();
+    g_autoptr(GPtrArray) timelines = g_ptr_array_new_with_free_func(free_timeline);
+    g_autofree Member *members = g_new(Member, count);
+    BatchPass pass = {{.trace = analysis->trace, .thread = tasks->thread}, by_name, watcher, open, timelines};
+    OpSet span_ops = 0;
+    batch->tasks = tasks;
+    g_ptr_array_set_size(batch->jobs, 0);
+    for (guint i = 0; i < count; i++) {
+        members[i] = (Member){job_tracker_new(analysis, &tasks[i]),
+                              g_array_sized_new(FALSE, FALSE, sizeof(Job), (guint)tasks[i].span_count)};
+        g_ptr_array_add(batch->jobs, members[i].jobs);
+        g_hash_table_insert(by_name, (char *)tasks[i].name, &members[i]);
+        span_ops |= tasks[i].span_ops;
+    }
+    g_autoptr(Walker) walker = walker_new(analysis->trace, tasks->thread, LANE_PROGRAM, 0, INT64_MAX,
+                                          job_tracker_ops(&of_no_span) | span_ops);
+    for (const Step *step; (step = walker_next(walker));) {
+        feed_open_members(&pass, step);
+        if (step_shape(step) == SHAPE_BEGIN && (OP_BIT(step->op) & span_ops))
+            offer_span(&pass, step);
+        job_tracker_step(watcher, step);
+    }
+    for (guint i = 0; i < count; i++)
+        job_tracker_free(members[i].tracker);
+}
+
+/* How many tasks, from this one on, can share a pass. */
+static guint batch_size(const GArray *all, const Task *first) {
+    const Task *end = &g_array_index(all, Task, all->len);
+    const Task *task = first;
+    for (uint64_t bytes = 0; task < end && task->thread == first->thread && task->kind == TASK_OF_SPANS;
+         task++) {
+        bytes += BYTES_FOR_A_TASK + task->span_count * sizeof(Job);
+        if (bytes > MOST_BATCH_BYTES)
+            break;
+    }
+    return (guint)(task - first);
+}
+
+static void *empty_batch(G_GNUC_UNUSED Analysis *analysis) {
+    return g_memdup2(&(Batch){.jobs = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)},
+                     sizeof(Batch));
+}
+
+static void free_batch(void *batch) {
+    g_ptr_array_unref(((Batch *)batch)->jobs);
+    g_free(batch);
+}
+
+/* Null if the task is better read by itself. */
+static GArray *batched_jobs(Analysis *analysis, const Task *task) {
+    static const SharedResult latest = {empty_batch, free_batch};
+    Batch *batch = (Batch *)analysis_result(analysis, &latest);
+    if (!batch->tasks || task < batch->tasks || task >= batch->tasks + batch->jobs->len) {
+        guint count = batch_size(tasks_of(analysis), task);
+        if (count < FEWEST_TASKS_FOR_A_BATCH)
+            return NULL;
+        fill_batch(analysis, batch, task, count);
+    }
+    return g_array_ref(batch->jobs->pdata[task - batch->tasks]);
+}
+
 static void enter_thread(Jobs *jobs, const TraceThread *thread) {
-    Trace *trace = jobs->analysis->trace;
+    Trace *trace = jobs->timeline.trace;
     g_clear_pointer(&jobs->walker, walker_free);
-    timeline_clear(&jobs->account.timeline);
-    jobs->walker =
-        walker_new(trace, thread, LANE_PROGRAM, 0, INT64_MAX,
-                   ACCOUNT_OPS | OPS_CALLS | jobs->task->span_ops | OP_BIT(OP_JOB) | OP_BIT(OP_GAP));
-    jobs->account = (Account){{.trace = trace, .thread = thread}, .exact = has_exact_states(trace, thread)};
+    timeline_clear(&jobs->timeline);
+    jobs->walker = walker_new(trace, thread, LANE_PROGRAM, 0, INT64_MAX, job_tracker_ops(jobs->task));
+    jobs->timeline = (Timeline){.trace = trace, .thread = thread};
+    job_tracker_enter(jobs->tracker, &jobs->timeline);
     jobs->threads_entered++;
 }
 
 Jobs *jobs_new(Analysis *analysis, const Task *task) {
     Jobs *jobs = g_new(Jobs, 1);
-    *jobs = (Jobs){analysis,
-                   task,
-                   .watch = release_watch(analysis),
-                   .last_finish_ns = -1,
-                   .period_ns = task->steps_ns[0],
-                   .skips = skips_of(analysis),
-                   .gaps_end_ns = -1};
-    enter_thread(jobs, task->thread);
+    *jobs = (Jobs){batched_jobs(analysis, task), .task = task, .timeline = {.trace = analysis->trace}};
+    if (!jobs->batched) {
+        jobs->tracker = job_tracker_new(analysis, task);
+        enter_thread(jobs, task->thread);
+    }
     return jobs;
 }
 
 void jobs_free(Jobs *jobs) {
-    walker_free(jobs->walker);
-    release_watch_clear(&jobs->watch);
-    idmap_clear(&jobs->first_jobs);
-    timeline_clear(&jobs->account.timeline);
+    g_clear_pointer(&jobs->batched, g_array_unref);
+    g_clear_pointer(&jobs->tracker, job_tracker_free);
+    g_clear_pointer(&jobs->walker, walker_free);
+    timeline_clear(&jobs->timeline);
     g_free(jobs);
 }
 
-static void note_progress(Jobs *jobs, int64_t time_ns) {
-    const Job *job = &jobs->job;
-    int64_t period_ns = jobs->task->kind == TASK_OF_TIMER ? jobs->release.period_ns : jobs->period_ns;
-    if (time_ns > (job->deadline_ns ?: job->released_ns + period_ns))
-        jobs->overdue = (Progress){*job, jobs->account.until_ns, time_ns};
-}
-
-static void follow_routine(Jobs *jobs, const Step *step) {
-    uint64_t *first_job = idmap_at(&jobs->first_jobs, step->site);
-    *first_job = *first_job ?: jobs->job_number;
-    jobs->left_routine |= *first_job == jobs->job_number;
-    if (!jobs->left_routine && step->origin == STEP_RECORDED)
-        note_progress(jobs, step->time);
-}
-
-/* The program's clocks ran on in a pause. A job that was due by its end, or waited behind such jobs, is taken
- * to be released when it starts. */
-static bool is_late_by_pause(Jobs *jobs, int64_t start_ns, const Release *release) {
-    jobs->is_catching_up =
-        release && (skips_pause_touches(jobs->skips, MIN(release->due_ns, start_ns), start_ns) ||
-                    (jobs->is_catching_up && release->waiting_ns > release->due_ns));
-    return jobs->is_catching_up;
-}
-
-/* `due_in_ns` is 0 where the deadline is the period. */
-static void open_job(Jobs *jobs, int64_t start_ns, const Release *release, int64_t due_in_ns) {
-    if (is_late_by_pause(jobs, start_ns, release))
-        release = NULL;
-    int64_t released_ns = release ? MIN(release->due_ns, start_ns) : start_ns;
-    if (release && release->timer) {
-        /* Expiries that passed while the last job ran are that job's overrun. */
-        int64_t free_ns =
-            MIN(jobs->last_finish_ns >= 0 ? jobs->last_finish_ns : release->waiting_ns, start_ns);
-        released_ns += MAX(free_ns - released_ns, 0) / release->period_ns * release->period_ns;
-    }
-    Job *job = &jobs->job;
-    *job = (Job){jobs->account.timeline.thread, .released_ns = released_ns, .start_ns = start_ns,
-                 .knows_release = release != NULL};
-    job->stated = due_in_ns > 0;
-    if (job->stated && __builtin_add_overflow(released_ns, due_in_ns, &job->deadline_ns))
-        job->deadline_ns = INT64_MAX;
-    account_open(&jobs->account, job, release ? release->waiting_ns : start_ns);
-    jobs->job_number++;
-    jobs->left_routine = false;
-    jobs->overdue.time_ns = 0;
-    note_progress(jobs, start_ns);
-    jobs->in_job = true;
-    jobs->has_release = false;
-}
-
-static bool is_own_span(const Jobs *jobs, const Step *step) {
-    return (OP_BIT(step->op) & jobs->task->span_ops) &&
-           strcmp(trace_site_name(jobs->analysis->trace, step->site), jobs->task->name) == 0;
-}
-
-static void open_span(Jobs *jobs, const Step *step) {
-    const Task *task = jobs->task;
-    bool is_probe = step->op == OP_JOB;
-    int64_t due_in_ns = task->deadline_ns ?: is_probe ? (int64_t)MIN(step_arg(step, 0), INT64_MAX / 2) : 0;
-    bool is_periodic = is_probe && jobs->has_release && task->period_ns > 0;
-    open_job(jobs, step->time, is_periodic ? &jobs->release : NULL, due_in_ns);
-    Job *job = &jobs->job;
-    job->due_from_start = job->stated;
-    if (job->stated && __builtin_add_overflow(job->start_ns, due_in_ns, &job->deadline_ns))
-        job->deadline_ns = INT64_MAX;
-    else if (!job->stated && task->period_ns > 0)
-        job->deadline_ns = job->released_ns + task->period_ns;
-    jobs->span_depth = step->depth;
-}
-
-/* Callbacks may overlap, so one that runs long costs the next nothing. */
-static void open_callback(Jobs *jobs, const Step *step) {
-    Release release;
-    if (!release_of_callback(&jobs->watch, step, &release))
-        return;
-    open_job(jobs, step->time, &(Release){.due_ns = release.due_ns}, jobs->task->deadline_ns);
-    if (!jobs->job.stated)
-        jobs->job.deadline_ns = jobs->job.released_ns + release.period_ns;
-    jobs->span_depth = step->depth;
-}
-
-static void open_input(Jobs *jobs, const Step *step) {
-    Call call = step_call(step);
-    Release release = {.waiting_ns = step_start(step)};
-    if (jobs->has_release)
-        release = jobs->release;
-    else if (step->op == OP_SLEEP && call.detail >= 0 && call.detail <= step->time - step_start(step))
-        release.due_ns = step_start(step) + call.detail;
-    else
-        release.due_ns = account_woken_ns(&jobs->account, step);
-    open_job(jobs, step->time, release.due_ns >= 0 ? &release : NULL, jobs->task->deadline_ns);
-}
-
-/* A handler does its work before the wait returns, so its job starts when the thread runs again. */
-static void open_periodic(Jobs *jobs, const Step *step) {
-    const Release *release = &jobs->release;
-    int64_t due_ns = MIN(MAX(release->due_ns, release->waiting_ns), step->time);
-    int64_t start_ns =
-        release->ran_handler ? account_resumed_ns(&jobs->account, due_ns, step->time) : step->time;
-    open_job(jobs, start_ns < 0 ? due_ns : start_ns, release, jobs->task->deadline_ns);
-    jobs->job.knows_release &= start_ns >= 0;
-}
-
-static void look_for_start(Jobs *jobs, const Step *step) {
-    const Task *task = jobs->task;
-    if (task->kind == TASK_OF_SPANS) {
-        if (step_shape(step) == SHAPE_BEGIN && is_own_span(jobs, step))
-            open_span(jobs, step);
-        jobs->has_release &= step->op != OP_JOB;
-        return;
-    }
-    if (task->kind == TASK_OF_CALLBACKS) {
-        if (step->op == OP_JOB)
-            open_callback(jobs, step);
-    } else if (task->kind == TASK_OF_INPUT) {
-        if (step_has_result(step) && input_key(step) == task->input && step_call(step).result >= 0)
-            open_input(jobs, step);
-    } else if (jobs->has_release && jobs->release.timer == task->timer &&
-               (task->timer != 0 || task_loops_at(task, step->site))) {
-        open_periodic(jobs, step);
-    }
-    jobs->has_release = false;
-}
-
-static bool ends_job(const Jobs *jobs, const Step *step) {
-    if (jobs->task->kind == TASK_OF_SPANS || jobs->task->kind == TASK_OF_CALLBACKS)
-        return step_shape(step) == SHAPE_END && step->depth == jobs->span_depth;
-    if (step_shape(step) == SHAPE_END)
-        return false;
-    if (jobs->task->kind == TASK_OF_INPUT)
-        return input_key(step) == jobs->task->input;
-    return release_watch_is_wait(&jobs->watch, step) || (jobs->release.polled && step->op == OP_POLL);
-}
-
-static bool is_multiple(int64_t step_ns, int64_t period_ns) {
-    int64_t cycles = (step_ns + period_ns / 2) / period_ns;
-    return cycles > 0 && ABS(step_ns - cycles * period_ns) <= cycles;
-}
-
-/* Sets the deadline, unless one is stated, and returns whether the next release keeps to the same beat. */
-static bool apply_period(Jobs *jobs, int64_t finish_ns, int64_t *cycles) {
-    Job *job = &jobs->job;
-    int64_t step_ns = finish_ns - job->released_ns;
-    bool keeps_beat = finish_ns < jobs->release.setting_ends_ns;
-    if (jobs->task->kind == TASK_OF_TIMER) {
-        jobs->period_ns = jobs->release.period_ns;
-    } else {
-        int64_t response_ns = step_ns;
-        step_ns = jobs->watch.next_target_ns - jobs->release.target_ns;
-        int64_t period_ns = task_step(jobs->task, step_ns);
-        /* A longer step after an overrun is cycles being skipped, however often that happens. */
-        if (period_ns != 0 && (response_ns <= jobs->period_ns || !is_multiple(period_ns, jobs->period_ns)))
-            jobs->period_ns = period_ns;
-        keeps_beat = is_multiple(step_ns, jobs->period_ns);
-        step_ns += keeps_beat ? jobs->period_ns / 2 : 0;
-    }
-    if (!job->stated)
-        job->deadline_ns = job->released_ns + jobs->period_ns;
-    *cycles = step_ns / jobs->period_ns;
-    return keeps_beat;
-}
-
-/* Asked only about misses, since it verifies the whole file. */
-static bool lacks_events(Jobs *jobs) {
-    const GArray *gaps = gaps_of(jobs->analysis);
-    for (; jobs->next_gap < gaps->len; jobs->next_gap++) {
-        const TraceGap *gap = &g_array_index(gaps, TraceGap, jobs->next_gap);
-        if (gap->start_ns > jobs->job.finish_ns)
-            break;
-        if ((gap->thread == 0 || gap->thread == jobs->job.thread->id) &&
-            g_strcmp0(gap->reason, GAP_OF_KERNEL) != 0)
-            jobs->gaps_end_ns = MAX(jobs->gaps_end_ns, gap->end_ns);
-    }
-    return jobs->gaps_end_ns >= jobs->job.released_ns;
-}
-
-static const Job *close_job(Jobs *jobs, int64_t finish_ns, bool finished, bool may_have_missed) {
-    Job *job = &jobs->job;
-    int64_t cycles = 1;
-    bool is_periodic = jobs->task->kind == TASK_OF_TARGETS || jobs->task->kind == TASK_OF_TIMER;
-    bool keeps_beat = !is_periodic || apply_period(jobs, finish_ns, &cycles);
-    account_close(&jobs->account, finish_ns);
-    job->finished = finished;
-    job->missed = may_have_missed && job->deadline_ns != 0 && job->finish_ns > job->deadline_ns;
-    /* A loop that waited for something else and then took up a new beat was paused, not late. */
-    bool was_paused = !keeps_beat && job->parts_ns[PART_WAIT] > (job->finish_ns - job->released_ns) / 2;
-    bool met_pause = skips_pause_touches(jobs->skips, job->start_ns, job->finish_ns);
-    jobs->is_catching_up |= met_pause;
-    was_paused |= met_pause && job->finish_ns - job->deadline_ns <= PAUSE_STOPPING_NS + PAUSE_STARTING_NS;
-    if (job->missed && (was_paused || lacks_events(jobs)))
-        job->missed = job->finished = false;
-    job->skipped = job->missed && !jobs->is_catching_up ? (uint64_t)MAX(cycles - 1, 0) : 0;
-    jobs->last_finish_ns = job->finished ? job->finish_ns : -1;
-    jobs->in_job = false;
-    return job;
-}
-
-/* No wait marks the end of a loop's last job, and what follows the loop may take any time. So the job is late
- * only if it was still doing what earlier ones did after its deadline, and in time only if its thread ended.
- */
-static const Job *close_last_job(Jobs *jobs) {
-    if (jobs->overdue.time_ns != 0) {
-        jobs->job = jobs->overdue.job;
-        jobs->account.until_ns = jobs->overdue.divided_until_ns;
-        return close_job(jobs, jobs->overdue.time_ns, false, true);
-    }
-    const TraceThread *thread = jobs->job.thread;
-    close_job(jobs, jobs->account.until_ns, false, false);
-    jobs->job.ended_in_time =
-        thread->end_ns <= jobs->job.deadline_ns &&
-        (thread->record.ending == THREAD_EXITED || thread->record.ending == THREAD_ENDED_WITH_PROCESS);
-    return &jobs->job;
-}
-
 static const Job *next_of_thread(Jobs *jobs) {
-    for (const Step *step; (step = g_steal_pointer(&jobs->step) ?: walker_next(jobs->walker));) {
-        if (jobs->in_job && (step->op == OP_GAP || step->op == OP_EXEC))
-            return close_job(jobs, step->time, false, false);
-        if (jobs->in_job && ends_job(jobs, step)) {
-            /* The watch must know the next target, and must see a call that is one step only once. */
-            if (step_shape(step) == SHAPE_BEGIN)
-                release_watch_step(&jobs->watch, step, &(Release){0});
-            else
-                jobs->step = step;
-            bool recorded = step->origin == STEP_RECORDED;
-            return close_job(jobs, step->time, recorded, recorded || step->origin == STEP_OPEN);
-        }
-        Release release;
-        if (release_watch_step(&jobs->watch, step, &release) && !jobs->in_job) {
-            jobs->release = release;
-            jobs->has_release = true;
-        }
-        if (jobs->in_job) {
-            account_step(&jobs->account, step);
-            follow_routine(jobs, step);
-        } else {
-            look_for_start(jobs, step);
-        }
+    for (const Step *step; (step = walker_next(jobs->walker));) {
+        const Job *job = job_tracker_step(jobs->tracker, step);
+        if (job)
+            return job;
     }
-    return jobs->in_job ? close_last_job(jobs) : NULL;
+    return job_tracker_leave(jobs->tracker);
 }
 
 const Job *jobs_next(Jobs *jobs) {
+    if (jobs->batched)
+        return jobs->next_batched < jobs->batched->len
+                   ? &g_array_index(jobs->batched, Job, jobs->next_batched++)
+                   : NULL;
     const GPtrArray *threads = jobs->task->threads;
     const Job *job;
     while (!(job = next_of_thread(jobs)) && threads && jobs->threads_entered < threads->len)

@@ -1,5 +1,5 @@
-/* A task's jobs in order, in fixed memory, each with an account of its time. A reader belongs to one thread.
- */
+/* A task's jobs in order, in bounded memory, each with an account of its time.
+ * A reader belongs to one thread. */
 #ifndef WEFT_ANALYSIS_JOBS_H
 #define WEFT_ANALYSIS_JOBS_H
 
@@ -53,6 +53,7 @@ typedef struct Job {
 
 typedef struct Jobs Jobs;
 
+/* The task is one of tasks_of. Reading them in that order is cheapest. */
 Jobs *jobs_new(Analysis *analysis, const Task *task);
 void jobs_free(Jobs *jobs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Jobs, jobs_free)

@@ -40,23 +40,28 @@ static const char *miss_remedy(const Miss *miss) {
 }
 
 /* Several threads may run tasks of one name. */
-static char *task_label(const GArray *summaries, const MissSummary *summary) {
-    const char *name = summary->stats->task->name;
+static GHashTable *names_of_several(const GArray *summaries) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTable *repeated = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < summaries->len; i++) {
-        const MissSummary *other = &g_array_index(summaries, MissSummary, i);
-        if (other != summary && strcmp(other->stats->task->name, name) == 0)
-            return g_strdup_printf("%s (thread %u)", name, summary->worst_charged.job.thread->id);
+        char *name = (char *)g_array_index(summaries, MissSummary, i).stats->task->name;
+        if (!g_hash_table_add(seen, name))
+            g_hash_table_add(repeated, name);
     }
-    return g_strdup(name);
+    return repeated;
 }
 
-static Finding miss_finding(Trace *trace, const GArray *summaries, const MissSummary *summary) {
-    g_autofree char *label = task_label(summaries, summary);
+static Finding miss_finding(Trace *trace, GHashTable *repeated, const MissSummary *summary) {
+    const char *name = summary->stats->task->name;
+    g_autofree char *label =
+        g_hash_table_contains(repeated, name)
+            ? g_strdup_printf("%s (thread %u)", name, summary->worst_charged.job.thread->id)
+            : g_strdup(name);
     const TaskStats *stats = summary->stats;
     const Miss *worst = &summary->worst_charged;
     g_autofree char *why = miss_text(trace, stats, worst);
     return (Finding){.kind = "deadline-miss",
-                     .subject = g_strdup(stats->task->name),
+                     .subject = g_strdup(name),
                      .cost_ns = summary->late_ns,
                      .evidence = g_strdup_printf(
                          "%s missed its deadline of %s in %s of %s jobs. The worst was %s late: %s.", label,
@@ -76,10 +81,11 @@ void realtime_findings(Analysis *analysis, GArray *findings) {
         g_array_append_val(findings, finding);
     }
     const GArray *summaries = miss_summaries_of(analysis);
+    g_autoptr(GHashTable) repeated = names_of_several(summaries);
     for (guint i = 0; i < summaries->len; i++) {
         const MissSummary *summary = &g_array_index(summaries, MissSummary, i);
         if (summary->charged > 0) {
-            Finding finding = miss_finding(analysis->trace, summaries, summary);
+            Finding finding = miss_finding(analysis->trace, repeated, summary);
             g_array_append_val(findings, finding);
         }
     }

@@ -10,6 +10,7 @@
 #include "store/names.h"
 
 #define NAMED_OPS (OP_BIT(OP_REGION) | OP_BIT(OP_FUNCTION))
+#define NO_TASK UINT64_MAX
 
 enum {
     ROUNDING_NS = 1,
@@ -36,7 +37,8 @@ typedef struct Survey {
     GArray *tasks;
     guint first_task; /* of this thread */
     bool has_job_probes;
-    IdMap seen_sites;
+    IdMap site_tasks; /* 1 + a position in `tasks`, or NO_TASK */
+    GHashTable *named_tasks;
 
     Task of_targets;
     int64_t last_target_ns;
@@ -162,26 +164,33 @@ static void count_release(Survey *survey, const Release *release, uint32_t site)
     }
 }
 
-static void note_span(Survey *survey, const Step *step) {
-    if ((*idmap_at(&survey->seen_sites, step->site))++ > 0)
-        return;
+/* Returns a value for Survey.site_tasks. */
+static uint64_t task_of_site(Survey *survey, const Step *step) {
     const char *name = trace_site_name(survey->analysis->trace, step->site);
     int64_t deadline_ns = stated_ns(survey, name);
     if (step->op != OP_JOB && deadline_ns == 0)
-        return;
+        return NO_TASK;
     survey->has_job_probes |= step->op == OP_JOB;
     if (is_callback_site(survey->analysis->trace, step->site))
-        return;
-    for (guint i = survey->first_task; i < survey->tasks->len; i++) {
-        Task *task = &g_array_index(survey->tasks, Task, i);
-        if (strcmp(task->name, name) == 0) {
-            task->span_ops |= OP_BIT(step->op);
-            return;
-        }
+        return NO_TASK;
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(survey->named_tasks, name));
+    if (number == 0) {
+        Task task = {survey->thread, name, TASK_OF_SPANS,
+                     .deadline_ns = deadline_ns ?: stated_for_thread_ns(survey)};
+        number = g_array_append_val(survey->tasks, task)->len;
+        g_hash_table_insert(survey->named_tasks, (char *)name, GUINT_TO_POINTER(number));
     }
-    Task task = {survey->thread, name, TASK_OF_SPANS,
-                 .deadline_ns = deadline_ns ?: stated_for_thread_ns(survey), .span_ops = OP_BIT(step->op)};
-    g_array_append_val(survey->tasks, task);
+    return number;
+}
+
+static void note_span(Survey *survey, const Step *step) {
+    uint64_t *number = idmap_at(&survey->site_tasks, step->site);
+    *number = *number ?: task_of_site(survey, step);
+    if (*number == NO_TASK)
+        return;
+    Task *task = &g_array_index(survey->tasks, Task, *number - 1);
+    task->span_ops |= OP_BIT(step->op);
+    task->span_count += step_shape(step) == SHAPE_BEGIN;
 }
 
 static void note_input(Survey *survey, const Step *step) {
@@ -262,11 +271,18 @@ static void keep_tasks(Survey *survey) {
 
 static void survey_thread(Analysis *analysis, const TraceThread *thread, GArray *tasks) {
     g_autoptr(GArray) of_timers = g_array_new(FALSE, FALSE, sizeof(Task));
-    Survey survey = {analysis, thread, stated_of(analysis), tasks, tasks->len, .of_timers = of_timers};
+    g_autoptr(GHashTable) named_tasks = g_hash_table_new(g_str_hash, g_str_equal);
+    Survey survey = {analysis,
+                     thread,
+                     stated_of(analysis),
+                     tasks,
+                     tasks->len,
+                     .named_tasks = named_tasks,
+                     .of_timers = of_timers};
     survey.of_targets = task_of_thread(&survey, TASK_OF_TARGETS);
     walk_thread(&survey);
     keep_tasks(&survey);
-    idmap_clear(&survey.seen_sites);
+    idmap_clear(&survey.site_tasks);
     idmap_clear(&survey.of_targets.waits_by_site);
     idmap_clear(&survey.waits_by_timer);
     idmap_clear(&survey.input_ns);

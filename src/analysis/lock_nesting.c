@@ -17,7 +17,9 @@ typedef struct Edge {
 
 typedef struct Share {
     GArray *edges;
-    IdMap places; /* by its two locks, 1 + an edge's position */
+    /* These give 1 + an edge's position. Most of a million locks are the outer one of a single edge. */
+    DenseMap first_places; /* by its outer lock */
+    IdMap other_places;    /* by its two locks */
     GArray *signals;
     bool was_too_deep;
 } Share;
@@ -49,7 +51,9 @@ static uint32_t agreed(uint32_t so_far, uint32_t next) {
 }
 
 static void add_edge(Share *share, Edge edge) {
-    uint64_t *place = idmap_at(&share->places, (uint64_t)edge.outer << 32 | edge.inner);
+    uint64_t *place = dense_map_at(&share->first_places, edge.outer);
+    if (*place != 0 && g_array_index(share->edges, Edge, *place - 1).inner != edge.inner)
+        place = idmap_at(&share->other_places, (uint64_t)edge.outer << 32 | edge.inner);
     if (*place == 0)
         *place = g_array_append_val(share->edges, edge)->len;
     Edge *known = &g_array_index(share->edges, Edge, *place - 1);
@@ -96,8 +100,8 @@ static void survey_thread(void *context, guint worker, size_t index) {
     }
 }
 
-static uint32_t vertex_for(GArray *vertices, IdMap *by_lock, uint32_t lock) {
-    uint64_t *place = idmap_at(by_lock, lock);
+static uint32_t vertex_for(GArray *vertices, DenseMap *by_lock, uint32_t lock) {
+    uint64_t *place = dense_map_at(by_lock, lock);
     if (*place == 0)
         *place = g_array_append_vals(vertices, &(Vertex){.lock = lock}, 1)->len;
     return (uint32_t)*place - 1;
@@ -139,7 +143,7 @@ static void search_from(Vertex *vertices, const Edge *edges, const uint32_t *fol
 static GArray *find_components(GArray *edge_list) {
     Edge *edges = (Edge *)edge_list->data;
     GArray *vertices = g_array_new(FALSE, FALSE, sizeof(Vertex));
-    g_auto(IdMap) by_lock = {0};
+    g_auto(DenseMap) by_lock = {0};
     g_autofree uint32_t *following = g_new(uint32_t, edge_list->len);
     for (guint i = 0; i < edge_list->len; i++) {
         edges[i].outer = vertex_for(vertices, &by_lock, edges[i].outer);
@@ -182,7 +186,8 @@ static void take_share(LockNesting *nesting, GArray *edges, Share *share) {
     nesting->was_too_deep |= share->was_too_deep;
     g_array_unref(share->edges);
     g_array_unref(share->signals);
-    idmap_clear(&share->places);
+    dense_map_clear(&share->first_places);
+    idmap_clear(&share->other_places);
 }
 
 static void *find_nesting(Analysis *analysis) {

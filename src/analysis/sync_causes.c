@@ -23,12 +23,6 @@ typedef struct Gate {
     Waiter *last_woken;
 } Gate;
 
-static void free_lock(void *data) {
-    Lock *lock = data;
-    g_free(lock->exclusive_release);
-    g_free(lock);
-}
-
 static void free_gate(void *data) {
     Gate *gate = data;
     g_queue_clear_full(&gate->posts, g_free);
@@ -36,19 +30,15 @@ static void free_gate(void *data) {
 }
 
 void sync_causes_clear(SyncCauses *causes) {
-    idmap_clear_full(&causes->locks, free_lock);
+    dense_map_clear(&causes->locks);
     idmap_clear_full(&causes->gates, free_gate);
 }
 
-static void *state_of(IdMap *map, uint32_t object, size_t size) {
-    void *state = idmap_get_pointer(map, object);
-    if (G_UNLIKELY(!state))
-        idmap_set_pointer(map, object, state = g_malloc0(size));
-    return state;
-}
-
 static Gate *gate_of(SyncCauses *causes, uint32_t object) {
-    return state_of(&causes->gates, object, sizeof(Gate));
+    Gate *gate = idmap_get_pointer(&causes->gates, object);
+    if (G_UNLIKELY(!gate))
+        idmap_set_pointer(&causes->gates, object, gate = g_new0(Gate, 1));
+    return gate;
 }
 
 /* Sequence numbers wrap around. */
@@ -57,7 +47,7 @@ static bool is_before(uint32_t first, uint32_t second) {
 }
 
 void sync_release(SyncCauses *causes, uint32_t id, const Mark *at, int64_t held_since_ns, bool shared) {
-    Lock *lock = state_of(&causes->locks, id, sizeof(Lock));
+    Lock *lock = dense_map_record(&causes->locks, id, sizeof(Lock));
     /* The next holder has been seen already: this release is late by a tie or a skewed clock. */
     if (lock->held && lock->last.thread != at->thread && held_since_ns <= lock->held_since_ns &&
         held_since_ns < at->time_ns)
@@ -70,12 +60,14 @@ void sync_release(SyncCauses *causes, uint32_t id, const Mark *at, int64_t held_
 }
 
 Handover sync_acquire(SyncCauses *causes, uint32_t id, const Mark *at, uint32_t sequence, bool shared) {
-    Lock *lock = state_of(&causes->locks, id, sizeof(Lock));
+    Lock *lock = dense_map_record(&causes->locks, id, sizeof(Lock));
     Handover handover = {lock->last, lock->held_since_ns, sequence == lock->sequence + 1};
     if (lock->held)
         handover.release.time_ns = at->time_ns; /* Its holder's release is stamped later, or was lost. */
-    if (shared && !lock->exclusive_release)
-        lock->exclusive_release = g_memdup2(&handover.release, sizeof(Mark));
+    if (shared && !lock->exclusive_release) {
+        lock->exclusive_release = arena_alloc(&causes->locks.memory, sizeof(Mark));
+        *lock->exclusive_release = handover.release;
+    }
     if (shared && !lock->held)
         handover.release = *lock->exclusive_release;
     /* Readers may be numbered in any order, but any other lock has had a holder that was not seen. */

@@ -6,7 +6,7 @@
 #include "analysis/wait_pass.h"
 
 typedef struct SyncCauses {
-    IdMap locks;
+    DenseMap locks;
     IdMap gates;
     uint64_t rounds;
 } SyncCauses;

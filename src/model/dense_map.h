@@ -15,7 +15,7 @@ enum {
 
 typedef struct DenseMap {
     IdMap pages;
-    Arena memory;
+    Arena memory; /* anything else that is to last as long as the map may come from here too */
 } DenseMap;
 
 static inline void dense_map_clear(DenseMap *map) {
@@ -41,6 +41,14 @@ static inline uint64_t dense_map_get(const DenseMap *map, uint64_t key) {
 
 static inline void *dense_map_get_pointer(const DenseMap *map, uint64_t key) {
     return (void *)(uintptr_t)dense_map_get(map, key);
+}
+
+/* In a map of pointers: the key's record, which starts zeroed and lasts as long as the map. */
+static inline void *dense_map_record(DenseMap *map, uint64_t key, size_t size) {
+    uint64_t *record = dense_map_at(map, key);
+    if (G_UNLIKELY(!*record))
+        *record = (uintptr_t)arena_alloc(&map->memory, size);
+    return (void *)(uintptr_t)*record;
 }
 
 #endif

@@ -275,14 +275,14 @@ static void survey_thread(void *context, size_t job, Bytes *result) {
     thread.has_sample = samples_next(samples, &thread.sample);
     count_spans(&thread, spans);
     count_the_rest(&thread, survey, index);
+    idmap_clear(&thread.by_site);
+    idmap_clear(&thread.by_name);
     for (guint i = 0; i < entries->len; i++) {
         Place place = ((const Entry *)entries->pdata[i])->place;
         const char *name = g_steal_pointer(&place.name);
         RESULT_PUT(result, place);
         bytes_put_sized(result, name, strlen(name) + 1);
     }
-    idmap_clear(&thread.by_site);
-    idmap_clear(&thread.by_name);
 }
 
 static int compare_places(const void *a, const void *b) {
@@ -343,21 +343,50 @@ const Place *place_to_blame(const GPtrArray *places, uint32_t role, Cost cost, d
     return best;
 }
 
+typedef struct Listing {
+    Analysis *analysis;
+    Cost cost;
+    double all_ns;
+    GString *site;
+    const Place *places[];
+} Listing;
+
+static int64_t listed_ns(void *context, size_t row) {
+    const Listing *listing = context;
+    return whole_ns(listing->places[row]->self.ns[listing->cost]);
+}
+
+static void fill_row(void *context, size_t row, Value *values) {
+    const Listing *listing = context;
+    const Place *place = listing->places[row];
+    const Site *site = trace_site(listing->analysis->trace, place->site);
+    *values++ = integer_value(listed_ns(context, row));
+    *values++ = real_value(place->self.ns[listing->cost] / MAX(listing->all_ns, 1));
+    *values++ = text_value(g_array_index(roles_of(listing->analysis)->roles, Role, place->role).label);
+    *values++ = text_value(place->name);
+    *values = site_append_place(g_string_truncate(listing->site, 0), site, FALSE)
+                  ? text_value(listing->site->str)
+                  : NULL_VALUE;
+}
+
+static void free_listing(void *listing) {
+    g_string_free(((Listing *)listing)->site, TRUE);
+    g_free(listing);
+}
+
 Table *place_table(Analysis *analysis, Cost cost, double all_ns) {
     static const Column columns[] = {
         {"time", UNIT_DURATION}, {"share", UNIT_SHARE}, {"thread", UNIT_TEXT},
         {"name", UNIT_TEXT},     {"site", UNIT_TEXT},
     };
     const GPtrArray *places = places_of(analysis);
-    Table *table = TABLE_NEW(columns);
+    Listing *listing = g_malloc(sizeof *listing + places->len * sizeof(const Place *));
+    *listing = (Listing){analysis, cost, all_ns, g_string_new(NULL)};
+    size_t count = 0;
     for (guint i = 0; i < places->len; i++) {
-        const Place *place = places->pdata[i];
-        double ns = place->self.ns[cost];
-        if (ns >= 1)
-            TABLE_ADD(table, integer_value(whole_ns(ns)), real_value(ns / MAX(all_ns, 1)),
-                      text_value(g_array_index(roles_of(analysis)->roles, Role, place->role).label),
-                      text_value(place->name), text_value(trace_site_place(analysis->trace, place->site)));
+        if (((const Place *)places->pdata[i])->self.ns[cost] >= 1)
+            listing->places[count++] = places->pdata[i];
     }
-    table_sort_descending(table, 0);
-    return table;
+    return table_new_computed(columns, G_N_ELEMENTS(columns),
+                              (ComputedRows){count, fill_row, listing, free_listing, listed_ns});
 }

@@ -4,6 +4,7 @@
 #include "analysis/profile_samples.h"
 #include "analysis/sections.h"
 #include "model/board.h"
+#include "model/search.h"
 #include "model/units.h"
 #include "store/names.h"
 
@@ -38,7 +39,7 @@ typedef struct Listing {
     const Profile *profile;
     const Tallies *tallies;
     GArray *numbers;
-    gboolean is_sorted;
+    uint32_t *path_ids;
     GString *text;
     int64_t thread_ns;
 } Listing;
@@ -76,6 +77,7 @@ static Listing *listing_new(Analysis *analysis, const Tallies *tallies, uint32_t
 static void listing_free(void *data) {
     Listing *listing = data;
     g_array_unref(listing->numbers);
+    g_free(listing->path_ids);
     g_string_free(listing->text, TRUE);
     g_free(listing);
 }
@@ -90,32 +92,42 @@ static int64_t weight_ns(const Listing *listing, uint32_t number) {
     return is_by_path(listing) ? tally->total_ns : tally->self_ns;
 }
 
-/* A parent comes before its children, even where they tie. */
-static int compare_weights(const void *a, const void *b, void *listing) {
-    uint32_t first = *(const uint32_t *)a;
-    uint32_t second = *(const uint32_t *)b;
-    int64_t first_ns = weight_ns(listing, first);
-    int64_t second_ns = weight_ns(listing, second);
-    return first_ns != second_ns ? (first_ns < second_ns) - (first_ns > second_ns)
-                                 : (first > second) - (first < second);
+static int64_t weigh_row(void *listing, size_t row) {
+    return weight_ns(listing, number_at(((const Listing *)listing)->numbers, row));
 }
 
-/* The heaviest, in order, without sorting a million for the sake of ten. */
 static GArray *heaviest(Listing *listing, size_t most, int64_t least_ns) {
     GArray *chosen = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    for (guint i = 0; i < listing->numbers->len; i++) {
-        uint32_t number = number_at(listing->numbers, i);
-        if (weight_ns(listing, number) >= least_ns)
-            g_array_append_val(chosen, number);
-        gboolean is_crowded = chosen->len / 2 > most;
-        if (is_crowded || i + 1 == listing->numbers->len) {
-            g_array_sort_with_data(chosen, compare_weights, listing);
-            g_array_set_size(chosen, (guint)MIN(chosen->len, most));
-        }
-        if (is_crowded)
-            least_ns = weight_ns(listing, number_at(chosen, most - 1)) + 1;
+    g_auto(Ranking) ranking = {listing->numbers->len, weigh_row, listing};
+    for (size_t place = 0; place < MIN(most, ranking.count); place++) {
+        uint32_t number = number_at(listing->numbers, ranking_at(&ranking, place));
+        if (weight_ns(listing, number) < least_ns)
+            break;
+        g_array_append_val(chosen, number);
     }
     return chosen;
+}
+
+static int compare_paths(const void *a, const void *b, void *listing) {
+    const CallPath *paths = ((const Listing *)listing)->profile->paths->paths;
+    uint32_t first = *(const uint32_t *)a;
+    uint32_t second = *(const uint32_t *)b;
+    if (paths[first].depth != paths[second].depth)
+        return COMPARE(paths[first].depth, paths[second].depth);
+    while (paths[first].parent != paths[second].parent) {
+        first = paths[first].parent;
+        second = paths[second].parent;
+    }
+    return COMPARE(site_of(listing, first), site_of(listing, second));
+}
+
+/* The workers number paths as they meet them, which differs from one reading to the next. This order does
+ * not, and puts a parent before the children that it ties with. */
+static void settle_order(Listing *paths) {
+    g_array_sort_with_data(paths->numbers, compare_paths, paths);
+    paths->path_ids = g_new0(uint32_t, paths->profile->paths->count);
+    for (guint row = 0; row < paths->numbers->len; row++)
+        paths->path_ids[number_at(paths->numbers, row)] = row + 1;
 }
 
 /* Puts paths that are in order of weight into the order of a tree. */
@@ -152,14 +164,11 @@ static void fill_tally(const Listing *listing, uint32_t number, Value *values) {
 
 static void fill_json_row(void *context, size_t row, Value *values) {
     Listing *listing = context;
-    if (!listing->is_sorted)
-        g_array_sort_with_data(listing->numbers, compare_weights, listing);
-    listing->is_sorted = TRUE;
     uint32_t number = number_at(listing->numbers, row);
     if (is_by_path(listing)) {
         const CallPath *path = &listing->profile->paths->paths[number];
-        *values++ = integer_value(number);
-        *values++ = integer_if(path->parent != PATH_ROOT, path->parent);
+        *values++ = integer_value(listing->path_ids[number]);
+        *values++ = integer_if(listing->path_ids[path->parent] != 0, listing->path_ids[path->parent]);
         *values++ = integer_value(path->depth - 1);
     }
     uint32_t site = site_of(listing, number);
@@ -257,6 +266,7 @@ void profile_section(Analysis *analysis, Report *report) {
     const Profile *profile = profile_of(analysis);
     Listing *names = listing_new(analysis, &profile->by_name, NAME_NONE + 1, profile->names.count);
     Listing *paths = listing_new(analysis, &profile->by_path, PATH_ROOT + 1, profile->paths->count);
+    settle_order(paths);
     report_samples(analysis, report);
     if (names->numbers->len > 0)
         report_text(report, names, paths);
@@ -267,11 +277,13 @@ void profile_section(Analysis *analysis, Report *report) {
     report_value(report, "spans_on_unlisted_paths",
                  integer_value((int64_t)profile->by_path.tallies[PATH_UNLISTED].count));
     report_table(report, "flat", "",
-                 table_new_computed(flat_columns, G_N_ELEMENTS(flat_columns),
-                                    (ComputedRows){names->numbers->len, fill_json_row, names, listing_free}),
+                 table_new_computed(
+                     flat_columns, G_N_ELEMENTS(flat_columns),
+                     (ComputedRows){names->numbers->len, fill_json_row, names, listing_free, weigh_row}),
                  0);
     report_table(report, "paths", "",
-                 table_new_computed(path_columns, G_N_ELEMENTS(path_columns),
-                                    (ComputedRows){paths->numbers->len, fill_json_row, paths, listing_free}),
+                 table_new_computed(
+                     path_columns, G_N_ELEMENTS(path_columns),
+                     (ComputedRows){paths->numbers->len, fill_json_row, paths, listing_free, weigh_row}),
                  0);
 }

@@ -1,5 +1,6 @@
 #include "render/json.h"
 
+#include "model/text.h"
 #include "render/terminal.h"
 
 #include <math.h>
@@ -35,8 +36,11 @@ yajl_gen json_new(FILE *out) {
 }
 
 void json_text(yajl_gen json, const char *text) {
-    g_autofree char *valid = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
-    yajl_gen_string(json, (const unsigned char *)(valid ?: text), strlen(valid ?: text));
+    size_t ascii = 0;
+    while ((signed char)text[ascii] > 0)
+        ascii++;
+    g_autofree char *valid = text[ascii] ? g_utf8_make_valid(text, -1) : NULL;
+    yajl_gen_string(json, (const unsigned char *)(valid ?: text), valid ? strlen(valid) : ascii);
 }
 
 ShortText real_text(double real) {
@@ -48,7 +52,12 @@ ShortText real_text(double real) {
 }
 
 void json_value(yajl_gen json, Value value) {
-    if (value.type == VALUE_INTEGER) {
+    if (value.type == VALUE_INTEGER && value.integer >= 0) {
+        ShortText digits;
+        size_t count = digit_count((uint64_t)value.integer);
+        write_digits(digits.text, (uint64_t)value.integer, count);
+        yajl_gen_number(json, digits.text, count);
+    } else if (value.type == VALUE_INTEGER) {
         yajl_gen_integer(json, value.integer);
     } else if (value.type == VALUE_REAL && isfinite(value.real)) {
         ShortText number = real_text(value.real);

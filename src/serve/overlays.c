@@ -163,15 +163,17 @@ static void *find_misses(Analysis *analysis) {
 static void write_misses(Reply *reply, Analysis *analysis, const Question *question) {
     static const SharedResult all_misses = {find_misses, (GDestroyNotify)g_array_unref};
     const GArray *misses = analysis_result(analysis, &all_misses);
-    const Miss *last = NULL;
+    g_auto(IdMap) drawn = {0}; /* by thread and the pixel in which a miss ends */
     reply_list(reply, "misses");
     for (guint i = 0; i < misses->len; i++) {
         const Miss *miss = &g_array_index(misses, Miss, i);
         if (miss->start_ns > question->to || miss->end_ns < question->from ||
-            (last && last->task == miss->task && miss->end_ns - last->end_ns < question_pixel_ns(question)) ||
             !selection_has_thread(&question->selection, miss->thread->id))
             continue;
-        last = miss;
+        int64_t pixel = (miss->end_ns - question->from) / question_pixel_ns(question);
+        if (miss->end_ns <= question->to &&
+            (*idmap_at(&drawn, (uint64_t)miss->thread->id << 32 | (uint64_t)pixel))++ > 0)
+            continue;
         reply_object(reply, NULL);
         reply_integer(reply, "thread", miss->thread->id);
         reply_integer(reply, "start", miss->start_ns);

@@ -267,12 +267,32 @@ static void write_names(Drawing *drawing) {
     reply_end_list(drawing->reply);
 }
 
-static void write_gaps(Reply *reply, const Question *question, const GArray *gaps) {
+/* A thread's gaps of one reason count as one where less than a pixel lies between them. */
+static GArray *visible_gaps(const Question *question, const GArray *gaps) {
+    GArray *visible = g_array_new(FALSE, FALSE, sizeof(TraceGap));
+    g_auto(IdMap) latest = {0};
     for (guint i = 0; i < gaps->len; i++) {
         const TraceGap *gap = &g_array_index(gaps, TraceGap, i);
         if (gap->start_ns > question->to || gap->end_ns < question->from ||
             (gap->thread && !selection_has_thread(&question->selection, gap->thread)))
             continue;
+        uint64_t *number = idmap_at(&latest, (uint64_t)gap->thread << 32 | g_str_hash(gap->reason ?: ""));
+        TraceGap *last = *number ? &g_array_index(visible, TraceGap, *number - 1) : NULL;
+        if (last && gap->start_ns >= last->start_ns &&
+            gap->start_ns - last->end_ns < question_pixel_ns(question)) {
+            last->end_ns = MAX(last->end_ns, gap->end_ns);
+            last->lost += gap->lost;
+        } else {
+            *number = g_array_append_vals(visible, gap, 1)->len;
+        }
+    }
+    return visible;
+}
+
+static void write_gaps(Reply *reply, const Question *question, const GArray *gaps) {
+    g_autoptr(GArray) visible = visible_gaps(question, gaps);
+    for (guint i = 0; i < visible->len; i++) {
+        const TraceGap *gap = &g_array_index(visible, TraceGap, i);
         reply_object(reply, NULL);
         reply_integer(reply, "thread", gap->thread);
         reply_integer(reply, "start", gap->start_ns);

@@ -221,6 +221,13 @@ def test_a_stated_deadline_shows_its_miss(viewer, trace, producer):
     assert weft("view", trace.path, "--deadline", "nobody=1ms").returncode == 2
 
 
+def test_misses_that_end_in_one_pixel_are_drawn_once(trace):
+    first, last = trace.tuples("SELECT min(start), max(start + dur) FROM spans WHERE name = 'step'")[0]
+    with viewing(trace.path, "--deadline", "step=1ns") as own:
+        misses = own.ask("overlays", from_=first, to=last, width=100)["misses"]
+    assert 1 < len(misses) <= 102 < STEPS
+
+
 def test_search_goes_both_ways_and_ignores_case(viewer, trace):
     times = [time for time, in trace.tuples("SELECT time FROM notes ORDER BY time")]
 

@@ -111,8 +111,8 @@ gboolean trace_correct(Trace *trace, Analysis *recorded, GError **error) {
         return FALSE;
     for (guint i = 0; i < trace->threads->len; i++) {
         Thread *record = &((TraceThread *)trace->threads->pdata[i])->record;
-        const double *ns = perturbation->threads[i].ns;
-        double taken_ns = ns[COST_PROBES] + ns[COST_WRAPPERS] + ns[COST_KERNEL_EVENTS] + ns[COST_SAMPLES];
+        const ThreadCosts *costs = &perturbation->threads[i];
+        double taken_ns = costs->ns[COST_PROBES] + other_costs_ns(costs);
         if (record->cpu_ns > 0)
             record->cpu_ns = (int64_t)MAX((double)record->cpu_ns - taken_ns, 0);
     }

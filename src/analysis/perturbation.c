@@ -1,5 +1,6 @@
 #include "analysis/perturbation.h"
 
+#include "analysis/poll_cost.h"
 #include "analysis/samples.h"
 
 /* Of what joining the recording costs a process, the part that it can time itself. The loader's work on the
@@ -22,7 +23,8 @@ static double fact_of(const Trace *trace, const char *key) {
 }
 
 static void add_call_costs(Trace *trace, const TraceThread *thread, ThreadCosts *costs, int64_t *stalls) {
-    const OpSet ops = OP_BIT(OP_STALL) | OP_BIT(OP_OPEN) | OP_BIT(OP_READ) | OP_BIT(OP_WRITE);
+    const OpSet ops =
+        OP_BIT(OP_STALL) | OP_BIT(OP_OPEN) | OP_BIT(OP_READ) | OP_BIT(OP_WRITE) | OP_BIT(OP_MPI_CALL);
     double system_call_ns = fact_of(trace, FACT_SYSTEM_CALL_COST) / 1000;
     g_autoptr(Walker) walker = walker_new(trace, thread, LANE_PROGRAM, 0, INT64_MAX, ops);
     for (const Step *step; (step = walker_next(walker));) {
@@ -32,6 +34,8 @@ static void add_call_costs(Trace *trace, const TraceThread *thread, ThreadCosts 
         if (step->op == OP_STALL) {
             ++*stalls;
             costs->ns[COST_BUFFER_WAITS] += (double)(step->time - step_start(step));
+        } else if (step->op == OP_MPI_CALL) {
+            costs->poll_events += polls_as_events(step);
         } else if (step->op == OP_OPEN ? call.outcome != 0 : call.sequence != 0) {
             costs->ns[COST_WRAPPERS] +=
                 system_call_ns * (step->op == OP_OPEN ? SYSTEM_CALLS_TO_NAME_A_FILE : 1);
@@ -79,10 +83,9 @@ static double event_ns(const EventCost *cost, Estimate estimate) {
 }
 
 static double other_ns(const ThreadCosts *costs, Estimate estimate) {
-    double likely_ns = costs->ns[COST_WRAPPERS] + costs->ns[COST_KERNEL_EVENTS] + costs->ns[COST_SAMPLES];
-    return likely_ns * (estimate == ESTIMATE_LEAST  ? 1 / OTHER_COST_SPREAD
-                        : estimate == ESTIMATE_MOST ? OTHER_COST_SPREAD
-                                                    : 1);
+    return other_costs_ns(costs) * (estimate == ESTIMATE_LEAST  ? 1 / OTHER_COST_SPREAD
+                                    : estimate == ESTIMATE_MOST ? OTHER_COST_SPREAD
+                                                                : 1);
 }
 
 /* Events are taken from the node that has them, and the other costs evenly from all of the thread's CPU time.
@@ -108,17 +111,30 @@ static void remove_costs(const Graph *graph, uint32_t thread, double each_event_
         demands[i].cpu_ns *= (float)MAX(1 - others_ns / MAX(cpu_ns, 1), 0);
 }
 
-/* The recorded run took longer than its simulation by the time for which something else had its CPUs. As much
- * of that as the collector could have caused goes with it, and the rest is carried over as a ratio. */
+/* For how much of the run the program left no core to spare, as far as its CPU time tells. */
+static double crowded_share(const Graph *graph) {
+    double cpu_ns = 0;
+    for (uint32_t thread = 0; thread < graph->thread_count; thread++)
+        cpu_ns += (double)MAX(graph_thread(graph, thread)->record.cpu_ns, 0);
+    return CLAMP(cpu_ns / (double)MAX(graph->trace->end_ns, 1) - (graph->cores - 1), 0, 1);
+}
+
+/* With no core to spare the collector takes its share of each, and at worst all threads wait for the one that
+ * it displaces. With one to spare it can still slow them, through a shared core or cache. It is also the
+ * likely cause when the run took longer than its simulation. */
+static double lost_to_collector_ns(const Baseline *baseline, Estimate estimate) {
+    const Graph *graph = baseline->graph;
+    double collector_ns = estimate == ESTIMATE_LEAST ? 0 : fact_of(graph->trace, FACT_COLLECTOR_CPU);
+    double crowded = crowded_share(graph);
+    double share =
+        estimate == ESTIMATE_MOST ? crowded + (1 - crowded) / graph->cores : crowded / graph->cores;
+    return CLAMP((double)graph->trace->end_ns - baseline->simulated_ns, share * collector_ns, collector_ns);
+}
+
+/* What the simulation leaves out, other than the collector, is carried over as a ratio. */
 static double carried_over(const Baseline *baseline, Estimate estimate) {
-    const Trace *trace = baseline->graph->trace;
-    double unexplained_ns = MAX((double)trace->end_ns - baseline->simulated_ns, 0);
-    double collector_ns = estimate == ESTIMATE_LEAST ? 0 : fact_of(trace, FACT_COLLECTOR_CPU);
-    double lost_ns = MIN(unexplained_ns, collector_ns);
-    /* It also slows threads without displacing them, through a shared core or cache. */
-    if (estimate == ESTIMATE_MOST)
-        lost_ns = MAX(lost_ns, collector_ns / baseline->graph->cores);
-    return MAX((double)trace->end_ns - lost_ns, 0) / baseline->simulated_ns;
+    double measured_ns = (double)baseline->graph->trace->end_ns;
+    return MAX(measured_ns - lost_to_collector_ns(baseline, estimate), 0) / baseline->simulated_ns;
 }
 
 Demand *perturbation_untraced_demands(Analysis *analysis, const Perturbation *perturbation,
@@ -127,9 +143,13 @@ Demand *perturbation_untraced_demands(Analysis *analysis, const Perturbation *pe
     const Graph *graph = baseline->graph;
     const EventCost *costs = event_costs_of(analysis);
     Demand *demands = g_memdup2(baseline->demands, graph->node_count * sizeof *demands);
-    for (uint32_t thread = 0; thread < graph->thread_count; thread++)
-        remove_costs(graph, thread, event_ns(&costs[thread], estimate),
-                     other_ns(&perturbation->threads[thread], estimate), demands);
+    for (uint32_t thread = 0; thread < graph->thread_count; thread++) {
+        double each_event_ns = event_ns(&costs[thread], estimate);
+        if (perturbation->threads[thread].poll_events > 0)
+            remove_polls(analysis, thread, each_event_ns, demands);
+        remove_costs(graph, thread, each_event_ns, other_ns(&perturbation->threads[thread], estimate),
+                     demands);
+    }
     return demands;
 }
 
@@ -147,7 +167,8 @@ static double summed_cost_ns(Analysis *analysis, const Perturbation *perturbatio
     double sum_ns = perturbation->total.ns[COST_BUFFER_WAITS] + other_ns(&perturbation->total, estimate);
     for (guint i = 0; i < trace->threads->len; i++)
         sum_ns += event_ns(&costs[i], estimate) *
-                  (double)((const TraceThread *)trace->threads->pdata[i])->tracks[LANE_PROGRAM].events;
+                  ((double)((const TraceThread *)trace->threads->pdata[i])->tracks[LANE_PROGRAM].events +
+                   perturbation->threads[i].poll_events);
     return sum_ns;
 }
 
@@ -182,6 +203,7 @@ static void *find_perturbation(Analysis *analysis) {
         ThreadCosts *costs = &perturbation->threads[i];
         costs->ns[COST_PROBES] = event_costs[i].likely_ns * (double)thread->tracks[LANE_PROGRAM].events;
         add_call_costs(trace, thread, costs, &perturbation->stalls);
+        costs->ns[COST_POLLS] = event_costs[i].likely_ns * costs->poll_events;
         for (CostKind kind = 0; kind < COST_KIND_COUNT; kind++)
             perturbation->total.ns[kind] += costs->ns[kind];
         perturbation->total.start_up_ns += costs->start_up_ns;

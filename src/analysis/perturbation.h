@@ -9,8 +9,8 @@
 /* X(NAME, its name in tables) */
 #define COST_KINDS(X) \
     X(PROBES, "probes") \
-    X(WRAPPERS, \
-      "wrappers") /* beyond their events: joining the recording, naming files, finding positions */ \
+    X(POLLS, "polls")       /* of MPI, in vain */ \
+    X(WRAPPERS, "wrappers") /* beyond their events: joining, naming files, finding positions */ \
     X(BUFFER_WAITS, "buffer_waits") \
     X(KERNEL_EVENTS, "kernel_events") \
     X(SAMPLES, "samples")
@@ -24,8 +24,14 @@ typedef enum CostKind {
 
 typedef struct ThreadCosts {
     double ns[COST_KIND_COUNT]; /* the likely figures */
+    double poll_events;         /* as many as would cost what its polls did */
     double start_up_ns;         /* of COST_WRAPPERS, the part that its process paid at its start */
 } ThreadCosts;
+
+/* Those that are neither counted in events nor recorded. */
+static inline double other_costs_ns(const ThreadCosts *costs) {
+    return costs->ns[COST_WRAPPERS] + costs->ns[COST_KERNEL_EVENTS] + costs->ns[COST_SAMPLES];
+}
 
 typedef struct Perturbation {
     ThreadCosts *threads; /* by index */

@@ -125,12 +125,8 @@ static void report_costliest_sites(Analysis *analysis, Report *report, size_t ro
     report_table(report, "costliest_sites", "The sites that cost most", table, rows_in_text);
 }
 
-static double other_costs_ns(const ThreadCosts *costs) {
-    return costs->ns[COST_WRAPPERS] + costs->ns[COST_KERNEL_EVENTS] + costs->ns[COST_SAMPLES];
-}
-
 static bool probes_cost_much(const ThreadCosts *costs) {
-    return costs->ns[COST_PROBES] >= other_costs_ns(costs) / 2;
+    return costs->ns[COST_PROBES] >= (other_costs_ns(costs) + costs->ns[COST_POLLS]) / 2;
 }
 
 static void report_advice(const Perturbation *perturbation, int64_t collector_ns, const Trust *trust,
@@ -149,7 +145,10 @@ static void report_advice(const Perturbation *perturbation, int64_t collector_ns
                     "Threads switch so often that recording it shows; --scheduler coarse avoids that.");
     if (total->start_up_ns > others_ns / 3 && total->start_up_ns > total->ns[COST_PROBES])
         report_line(report, "Each process pays to join the recording, which shows when they are this short.");
-    if ((double)collector_ns > others_ns + total->ns[COST_PROBES])
+    if (total->ns[COST_POLLS] > others_ns + total->ns[COST_PROBES])
+        report_line(report,
+                    "Each poll of MPI passes through Weft, which shows if the program works between them.");
+    if ((double)collector_ns > others_ns + total->ns[COST_PROBES] + total->ns[COST_POLLS])
         report_line(report,
                     "The collector's %s of CPU is most of the cost; it shows less in a longer run, or with a "
                     "CPU to spare.",

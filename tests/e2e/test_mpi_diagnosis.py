@@ -89,6 +89,20 @@ def test_a_killed_job_is_said_to_be_and_its_loose_ends_are_listed(lateness, mpi)
         (0, "MPI_Recv", "waiting for rank 1", 8), (1, "MPI_Send", "never received by rank 0", 7)]
 
 
+@needs_open_mpi
+@despite_noise
+def test_polls_are_a_cost_where_they_set_the_pace_and_not_where_they_wait(lateness):
+    def polls_and_most_added(case, ranks):
+        trust = lateness(case, ranks=ranks, under=["env", "OMPI_MCA_mpi_yield_when_idle=0"]).section("trust")
+        polls = max(row["polls"] for row in trust["cost_by_thread"])
+        return polls, trust["measured_time"] - trust["corrected_low"] - trust["collector_cpu_time"]
+
+    polls, added = polls_and_most_added("busy-polls", 1)
+    assert polls > MS and added > 2 * polls
+    polls, added = polls_and_most_added("polled-sender", 2)
+    assert polls > MS and added < 2 * polls
+
+
 def generate(path, *arguments):
     """Gives a trace of bench/workloads/halo_job.c, with its true totals."""
     done = run(BUILD / "bench" / "halo_job", path, *arguments)

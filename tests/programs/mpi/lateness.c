@@ -93,6 +93,16 @@ static void small_messages(void) {
                      MPI_STATUS_IGNORE);
 }
 
+/* Planted, it polls between tiny pieces of work until it sends itself the message, as RandomAccess does. */
+static void busy_polls(void) {
+    MPI_Request request;
+    MPI_Irecv(data + 8, 8, MPI_BYTE, rank, 0, MPI_COMM_WORLD, &request);
+    for (int i = 0, is_done; is_planted && i < 400000; i++)
+        MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+    MPI_Send(data, 8, MPI_BYTE, rank, 0, MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void killed(void) {
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == last) {
@@ -107,13 +117,10 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*round)(void);
-    } cases[] = {{"late-sender", late_sender},
-                 {"polled-sender", polled_sender},
-                 {"late-receiver", late_receiver},
-                 {"collective-wait", collective_wait},
-                 {"load-imbalance", load_imbalance},
-                 {"small-messages", small_messages},
-                 {"killed", killed}};
+    } cases[] = {{"late-sender", late_sender},       {"polled-sender", polled_sender},
+                 {"late-receiver", late_receiver},   {"collective-wait", collective_wait},
+                 {"load-imbalance", load_imbalance}, {"small-messages", small_messages},
+                 {"busy-polls", busy_polls},         {"killed", killed}};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &last);

@@ -1,6 +1,7 @@
 """How close predictions and corrections come to runs that were really made."""
 
 import json
+import random
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
@@ -13,6 +14,7 @@ from .tracers import Untraced, Weft
 
 PROGRAMS = ROOT / "tests" / "programs"
 TRACE = "accuracy.weft"
+PIECE_BYTES = 16384
 
 
 def program(harness: Harness, name: str, *flags: Word) -> Path:
@@ -90,6 +92,15 @@ def predict_real(bench: Comparison, what: str, before: str, after: str, threads:
     )
 
 
+def even_out(path: Path) -> None:
+    """A factor stands for one gain throughout, but zstd -12 is ten times as slow as -1 on some headers and
+    faster on others. Mixing the pieces makes every stretch of the input alike."""
+    content = path.read_bytes()
+    pieces = [content[at:at + PIECE_BYTES] for at in range(0, len(content), PIECE_BYTES)]
+    random.Random(0).shuffle(pieces)
+    path.write_bytes(b"".join(pieces))
+
+
 def prediction(bench: Comparison) -> None:
     """Predicted beside measured"""
     for case in [
@@ -110,13 +121,11 @@ def prediction(bench: Comparison) -> None:
         bench, "a pipeline, gzip -9 to -5", gzip.format("-9"), gzip.format("-5"), "WHERE process = 'gzip'"
     )
     zstd = "xz -dc input.xz | zstd --single-thread --no-asyncio {} > output"
-    predict_real(
-        bench,
-        "a pipeline, zstd -12 to -1, until xz limits",
-        zstd.format("-12"),
-        zstd.format("-1"),
-        "WHERE process = 'zstd'",
-    )
+    change = zstd.format("-12"), zstd.format("-1"), "WHERE process = 'zstd'"
+    predict_real(bench, "a pipeline, zstd -12 to -1, until xz limits", *change)
+    even_out(bench.harness.scratch / "input")
+    bench.harness.run("xz", "-kf", "-0", "-T1", "input")
+    predict_real(bench, "the same on evenly mixed input", *change)
 
 
 def correct(bench: Comparison, what: str, command: Sequence[Word], limit: float) -> None:

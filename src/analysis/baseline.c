@@ -2,6 +2,7 @@
 #include "analysis/simulation.h"
 
 #include "analysis/cores.h"
+#include "analysis/idle_timeouts.h"
 #include "analysis/launchers.h"
 #include "store/walker.h"
 
@@ -87,6 +88,8 @@ static Demand demand_of(const Graph *graph, const Node *node, const IdMap *locks
             CLAMP(waking_ns, 0, changes_process ? LONGEST_PROCESS_CHANGE_NS : LONGEST_WAKE_UP_NS);
         if (demand.stands_alone)
             demand.wait_ns += wait_for_holder_ns(graph, node);
+    } else {
+        demand.wait_ns = MAX(demand.wait_ns - wait_ns * node_wait_ready_share(node), 0);
     }
     return demand;
 }
@@ -114,6 +117,7 @@ static void *find_baseline(Analysis *analysis) {
         baseline->demands[i] = demand_of(graph, &graph->nodes[i], &locks);
     for (uint32_t thread = 0; thread < graph->thread_count; thread++)
         mark_absolute_sleeps(baseline, thread);
+    remove_idle_timeouts(graph, baseline->demands);
     baseline->simulated_ns = MAX(simulate(graph, baseline->demands, NULL, graph->cores, NULL), 1);
     baseline->pool_finder = finder;
     return baseline;

@@ -44,6 +44,8 @@ double late_wake_share(const Graph *graph, const Node *node) {
     /* MPI polls, so the scheduler tells exactly. */
     if (node_is_mpi(node))
         return 1 - node->wait_cpu_share;
+    if (node->cause == NO_NODE)
+        return node_wait_ready_share(node);
     double waking_ns = (double)(node->leave_ns - graph_released_ns(graph, node));
     /* A process that starts or ends keeps the kernel busy for longer. */
     bool is_life = node->kind == NODE_START || node->kind == NODE_CHILD;
@@ -86,7 +88,7 @@ static double work_within(const Accounts *accounts, const Node *node) {
 
 static void add_lock_cost(Cores *cores, const Node *node, double ns) {
     if (node_wants_lock(node) && ns >= 1)
-        *idmap_at(&cores->lock_costs, node->object) += (uint64_t)whole_ns(ns);
+        *idmap_at(&cores->lock_costs, node_lock_key(node)) += (uint64_t)whole_ns(ns);
 }
 
 /* Folded waits are taken to be like the one that stands for them. */

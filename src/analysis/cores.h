@@ -42,7 +42,7 @@ typedef struct Cores {
     double parallel_ns;   /* CPU time spent while other threads were at work too */
     double spin_ns;       /* CPU time spent on spin locks */
     ThreadUse *threads;   /* by index */
-    IdMap lock_costs;     /* the core time lost to each lock */
+    IdMap lock_costs;     /* the core time lost to each lock, by node_lock_key */
     /* Core time lost to each node's work. */
     float *serial_costs;
     float *uneven_costs; /* imbalance, or communication where the thread is a stage */
@@ -68,7 +68,7 @@ static inline int64_t whole_ns(double ns) {
 }
 
 /* The share of the time between a wait's cause and its end that is too long for a wake-up, and so was spent
- * waiting for a CPU. */
+ * waiting for a CPU. Of a wait without a cause, it is the share that the scheduler saw it ready. */
 double late_wake_share(const Graph *graph, const Node *node);
 
 #endif

@@ -117,6 +117,7 @@ static void add_cpu_shares(void *context, G_GNUC_UNUSED guint worker, size_t job
         node->cpu_share = known_ns(&work) ? share_of(work.ns[STATE_RUNNING], known_ns(&work)) : presumed;
         node->ready_share = known_ns(&work) ? share_of(work.ns[STATE_READY], known_ns(&work)) : 1 - presumed;
         node->wait_cpu_share = wait_cpu_share(node, &wait, presumed);
+        node->wait_ready = (uint8_t)(UINT8_MAX * share_of(wait.ns[STATE_READY], known_ns(&wait)));
         if (node->folded_share > 0)
             leave_out_folded(node, folds_polling(graph, thread) || known_ns(&work) == 0);
         /* A launcher's calls are not recorded, so nothing says why it is off the CPU. */

@@ -79,12 +79,14 @@ typedef struct Node {
     /* Of the wait: spinning, or the kernel's work in a call. In MPI it is of the transfer, and is all but the
      * time without a CPU. */
     float wait_cpu_share;
-    float held_ns; /* for a POINT that releases a lock, how long it was held */
-    uint8_t kind;  /* a NodeKind */
-    bool blocked;  /* it is a wait, and not only an order */
-    bool open;     /* the wait never ended */
+    float held_ns;      /* for a POINT that releases a lock, how long it was held */
+    uint8_t kind;       /* a NodeKind */
+    uint8_t wait_ready; /* see node_wait_ready_share */
+    bool blocked;       /* it is a wait, and not only an order */
+    bool open : 1;      /* the wait never ended */
     bool timed_out : 1;
     bool as_lock : 1; /* its futex, semaphore or condition serves as a lock: see built_locks.h */
+    bool parked : 1;  /* that lock is known by the site, since the futex may be the thread's own */
 } Node;
 
 typedef struct Graph {
@@ -170,6 +172,11 @@ static inline float node_away_share(const Node *node) {
     return share > 1e-6F ? share : 0; /* less is rounding */
 }
 
+/* The share of its wait that the thread spent ready: preempted in the call, or woken and without a CPU. */
+static inline float node_wait_ready_share(const Node *node) {
+    return (float)node->wait_ready / UINT8_MAX;
+}
+
 static inline bool kind_is_lock(NodeKind kind) {
     return kind == NODE_MUTEX || kind == NODE_RWLOCK || kind == NODE_SPINLOCK;
 }
@@ -181,6 +188,11 @@ static inline bool node_is_lock(const Node *node) {
 /* Also for a lock whose holds are not known. */
 static inline bool node_wants_lock(const Node *node) {
     return node_is_lock(node) || node->as_lock;
+}
+
+/* What tells that lock from others. */
+static inline uint64_t node_lock_key(const Node *node) {
+    return node->parked ? (uint64_t)node->site << 32 : node->object;
 }
 
 static inline bool node_is_mpi(const Node *node) {

@@ -9,6 +9,7 @@
 typedef struct Saving {
     double work;
     double wait;
+    double wait_cpu; /* the kernel's work in the call */
 } Saving;
 
 struct Change {
@@ -67,9 +68,11 @@ void change_stretch(Change *change, const TraceThread *thread, int64_t from_ns, 
     for (;; node++) {
         Saving *saving = &change->savings[node - graph->nodes];
         saving->work += (1 - 1 / factor) * share_within(&stretch, node_work_start_ns(node), node->arrive_ns);
-        if (node->kind == NODE_IO || (change->changes_transfers && node_is_mpi(node)) ||
-            (node->kind == NODE_TIMER && !change->demands[node - graph->nodes].on_schedule))
-            saving->wait += (1 - 1 / factor) * share_within(&stretch, node->arrive_ns, node->leave_ns);
+        double waiting = (1 - 1 / factor) * share_within(&stretch, node->arrive_ns, node->leave_ns);
+        bool is_own = node->kind == NODE_IO || (change->changes_transfers && node_is_mpi(node)) ||
+                      (node->kind == NODE_TIMER && !change->demands[node - graph->nodes].on_schedule);
+        saving->wait += is_own ? waiting : 0;
+        saving->wait_cpu += is_own || node->kind == NODE_MESSAGE || node->kind == NODE_FULL ? waiting : 0;
         if (node->leave_ns >= to_ns || node == graph_last(graph, thread->index))
             break;
     }
@@ -87,7 +90,7 @@ static int64_t settle(Change *change) {
         /* Some of a node's CPU time may be the kernel's, in its wait. */
         float working_ns = (float)node_work_ns(node) * node->cpu_share;
         float working = MIN(working_ns / MAX(change->baseline->demands[i].cpu_ns, 1), 1);
-        demand->cpu_ns *= working * work + (1 - working) * wait;
+        demand->cpu_ns *= working * work + (1 - working) * (float)MAX(1 - change->savings[i].wait_cpu, 0);
         demand->away_ns *= work;
         demand->wait_ns *= wait;
         change->savings[i] = (Saving){0};

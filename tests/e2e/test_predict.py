@@ -81,6 +81,11 @@ def test_a_function_without_probes_is_found_in_the_samples(what_if):
     assert ratio(trace, "--faster", "unmarked_a=2") == pytest.approx(0.5, abs=0.15)
 
 
+@pytest.mark.parametrize("watches_a_flag", [0, 1])
+def test_a_thread_that_ticks_until_the_work_is_done_does_not_hold_the_run_up(what_if, watches_a_flag):
+    assert ratio(what_if("housekept", 60, watches_a_flag), "--faster", "a=2") == about(0.5)
+
+
 def test_faster_work_does_not_hurry_a_schedule(what_if):
     assert ratio(what_if("periodic", 20, 100), "--faster", "a=10") == about(1)
 

@@ -3,6 +3,7 @@
 
 #include <weft.h>
 
+#include <stdbool.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -184,5 +185,40 @@ static void periodic(char **args) {
     run_two(args, keep_schedule, rest);
 }
 
+static bool is_done;
+static pthread_cond_t done = PTHREAD_COND_INITIALIZER;
+
+static void *tick_until_signalled(void *unused) {
+    pthread_mutex_lock(&queue_lock);
+    while (!is_done) {
+        struct timespec due;
+        clock_gettime(CLOCK_REALTIME, &due);
+        long ns = due.tv_nsec + UNIT_NS;
+        pthread_cond_timedwait(&done, &queue_lock,
+                               &(struct timespec){due.tv_sec + ns / 1000000000, ns % 1000000000});
+    }
+    pthread_mutex_unlock(&queue_lock);
+    return unused;
+}
+
+static void *tick_until_flagged(void *unused) {
+    while (!__atomic_load_n(&is_done, __ATOMIC_RELAXED))
+        usleep(UNIT_NS / 1000);
+    return unused;
+}
+
+/* `a` runs beside a thread that ticks until it is over. With B, that thread only watches a flag. */
+static void housekept(char **args) {
+    a_units = strtod(args[0], NULL);
+    pthread_t ticker = start(*args[1] == '0' ? tick_until_signalled : tick_until_flagged, NULL);
+    for (int i = 0; i < ROUNDS; i++)
+        a();
+    pthread_mutex_lock(&queue_lock);
+    __atomic_store_n(&is_done, true, __ATOMIC_RELAXED);
+    pthread_cond_signal(&done);
+    pthread_mutex_unlock(&queue_lock);
+    pthread_join(ticker, NULL);
+}
+
 SCENARIOS(SCENARIO(side_by_side), SCENARIO(in_step), SCENARIO(pipeline), SCENARIO(locked), SCENARIO(unmarked),
-          SCENARIO(periodic), SCENARIO(pool))
+          SCENARIO(periodic), SCENARIO(pool), SCENARIO(housekept))

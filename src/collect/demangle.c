@@ -115,8 +115,9 @@ char *symbol_without_parameters(const char *name) {
     for (int depth = 0; at && at > name; at--) {
         depth += (*at == ')') - (*at == '(');
         if (depth == 0)
-            return strstr(at, ")::") == strrchr(at, ')') ? g_strdup(name)
-                                                         : g_strndup(name, (size_t)(at - name));
+            return at[-1] == '.' || strstr(at, ")::") == strrchr(at, ')')
+                       ? g_strdup(name)
+                       : g_strndup(name, (size_t)(at - name));
     }
     return g_strdup(name);
 }

@@ -246,7 +246,8 @@ static size_t find_scopes(Dwarf_Die *parent, Dwarf_Addr address, Dwarf_Die *scop
 
 static gboolean is_system_header(const char *file) {
     return g_str_has_prefix(file, "/usr/include/") || strstr(file, "/include/c++/") ||
-           g_str_has_prefix(file, "/rustc/");
+           g_str_has_prefix(file, "/rustc/") || strstr(file, "/parking_lot-") || strstr(file, "/lock_api-") ||
+           strstr(file, "/absl/synchronization/");
 }
 
 static gboolean move_to_call(Dwarf_Die *unit, Dwarf_Die *inlined, const char **file, int *line) {

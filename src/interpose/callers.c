@@ -18,7 +18,8 @@ enum {
     /* Ids of KEY_FRAME slots. A runtime frame's `sequence` is its size, once that is known to be fixed. */
     FRAME_OF_PROGRAM = 1,
     FRAME_OF_RUNTIME,
-    FRAME_OF_HELPER
+    FRAME_OF_HELPER,
+    FRAME_OF_LOCK /* a helper too */
 };
 
 /* In place of the size of a thread's first frame. */
@@ -42,10 +43,14 @@ bool weft_is_in_runtime(const void *address) {
 
 static __attribute__((noinline)) void classify_frame(WireSlot *slot, const void *address) {
     __atomic_store_n(&slot->sequence, 0, __ATOMIC_RELAXED);
-    if (weft_is_in_runtime(address))
+    if (weft_is_in_runtime(address)) {
         slot_publish(slot, FRAME_OF_RUNTIME);
-    else
-        slot_publish(slot, weft_returns_to_helper(address) ? FRAME_OF_HELPER : FRAME_OF_PROGRAM);
+        return;
+    }
+    Helper helper = weft_returns_to_helper(address);
+    slot_publish(slot, helper == HELPER_OF_LOCK ? FRAME_OF_LOCK
+                       : helper                 ? FRAME_OF_HELPER
+                                                : FRAME_OF_PROGRAM);
 }
 
 /* The slot of a return address in a runtime library or a helper; null for any other. */
@@ -62,6 +67,7 @@ typedef struct Walk {
     uintptr_t below_stack;
     uintptr_t below_frame_pointer;
     int frames;
+    bool in_lock;
 } Walk;
 
 static void remember_size(Walk *walk, struct _Unwind_Context *context) {
@@ -72,7 +78,7 @@ static void remember_size(Walk *walk, struct _Unwind_Context *context) {
     uintptr_t stack = _Unwind_GetCFA(context);
     /* A frame that is addressed through rbp may hold an alloca, and so has no one size. Helpers have none. */
     if (walk->below &&
-        (slot_id(walk->below) == FRAME_OF_HELPER ||
+        (slot_id(walk->below) >= FRAME_OF_HELPER ||
          walk->below_frame_pointer + 2 * sizeof(void *) != stack) &&
         ((const uintptr_t *)stack)[-1] == _Unwind_GetIP(context))
         __atomic_store_n(&walk->below->sequence, (uint32_t)(stack - walk->below_stack), __ATOMIC_RELAXED);
@@ -96,18 +102,20 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *ar
         return _URC_NO_REASON;
     remember_size(walk, context);
     walk->below = runtime_frame(address);
+    walk->in_lock |= walk->below && slot_id(walk->below) == FRAME_OF_LOCK;
     if (walk->below)
         return _URC_NO_REASON;
     walk->caller = address;
     return _URC_END_OF_STACK;
 }
 
-const void *weft_caller_outside_runtime(const void *caller, const void *frame) {
+WIRE_INLINE const void *find_caller(const void *caller, const void *frame, bool *in_lock) {
     const void *address = caller;
     for (int frames = 0; frames < MAX_FRAMES; frames++) {
         const WireSlot *slot = runtime_frame(address);
         if (!slot)
             return address;
+        *in_lock |= slot_id(slot) == FRAME_OF_LOCK;
         uint32_t size = __atomic_load_n(&slot->sequence, __ATOMIC_RELAXED);
         if (size == OUTERMOST)
             return caller;
@@ -118,5 +126,16 @@ const void *weft_caller_outside_runtime(const void *caller, const void *frame) {
     }
     Walk walk = {.caller = caller};
     _Unwind_Backtrace(visit_frame, &walk);
+    *in_lock = walk.in_lock;
     return walk.caller;
+}
+
+const void *weft_caller_outside_runtime(const void *caller, const void *frame) {
+    return find_caller(caller, frame, &(bool){false});
+}
+
+bool weft_is_called_by_lock(const void *caller, const void *frame) {
+    bool in_lock = false;
+    find_caller(caller, frame, &in_lock);
+    return in_lock;
 }

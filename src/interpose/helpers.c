@@ -13,7 +13,8 @@
 enum {
     MOST_MODULES = 512,
     BEING_FILLED = 1, /* in place of a module's start */
-    BYTES_A_BIT = 4,
+    BYTES_A_MARK = 4,
+    MARKS_A_BYTE = 4,
     MAX_IDENTIFIER_BYTES = 48
 };
 
@@ -21,8 +22,9 @@ enum {
 typedef struct Module {
     uintptr_t start; /* 0 if the entry is free */
     size_t bytes;
-    uint8_t *bits; /* set where a helper's code is; null if there is none */
+    uint8_t *bits; /* two for each mark, a Helper; null if there is none */
     bool has_symbols;
+    uint8_t runtimes; /* a set of Runtime */
 } Module;
 
 static Module modules[MOST_MODULES];
@@ -69,7 +71,16 @@ static bool is_rust_helper(const char *at) {
            !has_any(at, WORDS("once", "backtrace", "spawn", "scope"));
 }
 
-static bool is_helper(const char *name) {
+static bool is_other_helper(const char *name) {
+    if (skip(&name, "_ZN4absl") || skip(&name, "_ZNK4absl"))
+        return has_any(name, WORDS("Mutex", "7CondVar", "24synchronization_internal", "12Notification",
+                                   "15BlockingCounter", "7Barrier")) &&
+               !has_any(name, WORDS("functional_internal", "any_invocable"));
+    return skip(&name, "AbslInternalPerThreadSem") || skip(&name, "_ZN11parking_lot") ||
+           skip(&name, "_ZN16parking_lot_core");
+}
+
+static bool is_standard_helper(const char *name) {
     if (skip(&name, "_R")) {
         /* The first crate in the name is the function's own, and its hash ends in an underscore. */
         const char *crate = strstr(name, "Cs");
@@ -79,12 +90,27 @@ static bool is_helper(const char *name) {
     return skip(&name, "_ZN3std") ? is_rust_helper(name) : skip(&name, "_Z") && is_cpp_helper(name);
 }
 
-static size_t bitmap_bytes(const Module *module) {
-    return module->bytes / BYTES_A_BIT / 8 + 1;
+static Helper helper_named(const char *name) {
+    if (!is_standard_helper(name) && !is_other_helper(name))
+        return HELPER_NONE;
+    return has_any(name, WORDS("read_contended", "write_contended", "LockSlowLoop", "9lock_slow",
+                               "16lock_shared_slow", "19lock_exclusive_slow", "wait_for_readers"))
+               ? HELPER_OF_LOCK
+               : HELPER_ANY;
 }
 
-static uint8_t *mark(const Module *module, uint8_t *bits, uintptr_t offset, size_t bytes) {
-    if (offset > module->bytes || bytes > module->bytes - offset)
+static unsigned runtime_named(const char *name) {
+    if (strcmp(name, "gomp_team_start") == 0 || strcmp(name, "__kmp_fork_call") == 0)
+        return RUNTIME_OPENMP;
+    return strcmp(name, "PMPI_Init") == 0 ? RUNTIME_MPI : 0;
+}
+
+static size_t bitmap_bytes(const Module *module) {
+    return module->bytes / BYTES_A_MARK / MARKS_A_BYTE + 1;
+}
+
+static uint8_t *mark(const Module *module, uint8_t *bits, uintptr_t offset, size_t bytes, Helper helper) {
+    if (helper == HELPER_NONE || offset > module->bytes || bytes > module->bytes - offset)
         return bits;
     long address = bits ? (long)bits
                         : SYS(mmap, NULL, bitmap_bytes(module), PROT_READ | PROT_WRITE,
@@ -92,8 +118,8 @@ static uint8_t *mark(const Module *module, uint8_t *bits, uintptr_t offset, size
     if (address < 0)
         return NULL;
     bits = (uint8_t *)address;
-    for (size_t bit = (offset + BYTES_A_BIT - 1) / BYTES_A_BIT; bit < (offset + bytes) / BYTES_A_BIT; bit++)
-        bits[bit / 8] |= (uint8_t)(1 << bit % 8);
+    for (size_t at = (offset + BYTES_A_MARK - 1) / BYTES_A_MARK; at < (offset + bytes) / BYTES_A_MARK; at++)
+        bits[at / MARKS_A_BYTE] |= (uint8_t)(helper << 2 * (at % MARKS_A_BYTE));
     return bits;
 }
 
@@ -119,16 +145,18 @@ static void view_close(View view) {
         SYS(munmap, view.data - view.lead, view.lead + view.bytes);
 }
 
-static uint8_t *mark_helpers(const Module *module, uintptr_t bias, View symbols, View names) {
+static uint8_t *mark_helpers(Module *module, uintptr_t bias, View symbols, View names) {
     uint8_t *bits = NULL;
     if (!names.data || names.data[names.bytes - 1] != 0)
         return NULL;
     for (size_t i = 0; i < symbols.bytes / sizeof(Elf64_Sym); i++) {
         Elf64_Sym symbol;
         memcpy(&symbol, symbols.data + i * sizeof symbol, sizeof symbol);
-        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_name < names.bytes &&
-            names.data[symbol.st_name] == '_' && is_helper(names.data + symbol.st_name))
-            bits = mark(module, bits, bias + symbol.st_value - module->start, symbol.st_size);
+        if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_name >= names.bytes || symbol.st_size == 0)
+            continue;
+        module->runtimes |= runtime_named(names.data + symbol.st_name);
+        bits = mark(module, bits, bias + symbol.st_value - module->start, symbol.st_size,
+                    helper_named(names.data + symbol.st_name));
     }
     return bits;
 }
@@ -145,10 +173,11 @@ static uint8_t *read_helpers(Module *module, const struct link_map *file, int fd
     if (SYS(pread64, fd, &header, sizeof header, 0) != sizeof header ||
         (file->l_name[0] && memcmp(&header, (const void *)module->start, sizeof header) != 0))
         return NULL;
-    /* Linkers put the symbols among the last few sections. */
-    for (size_t i = header.e_shnum; i > 0 && i + 4 > header.e_shnum; i--) {
+    /* Linkers put the symbols among the last few sections. Abseil's library exports all that matter. */
+    bool exports = strstr(file->l_name, "/libabsl_synchronization.so");
+    for (size_t i = header.e_shnum; i > 0 && (exports || i + 4 > header.e_shnum); i--) {
         Elf64_Shdr table = read_section(fd, &header, i - 1);
-        if (table.sh_type != SHT_SYMTAB)
+        if (table.sh_type != (exports ? SHT_DYNSYM : SHT_SYMTAB))
             continue;
         module->has_symbols = true;
         Elf64_Shdr strings = read_section(fd, &header, table.sh_link);
@@ -191,27 +220,36 @@ static const Module *module_of(const struct dl_find_object *found) {
         module->bytes = fresh.bytes;
         module->bits = fresh.bits;
         module->has_symbols = fresh.has_symbols;
+        module->runtimes = fresh.runtimes;
         __atomic_store_n(&module->start, fresh.start, __ATOMIC_RELEASE);
         return module;
     }
     return NULL;
 }
 
-bool weft_returns_to_helper(const void *return_address) {
+Helper weft_returns_to_helper(const void *return_address) {
     struct dl_find_object found;
-    const char *call = (const char *)return_address - BYTES_A_BIT;
+    const char *call = (const char *)return_address - BYTES_A_MARK;
     const Module *module = _dl_find_object((void *)call, &found) == 0 ? module_of(&found) : NULL;
     if (!module || !module->bits || (uintptr_t)call - module->start >= module->bytes)
-        return false;
-    size_t bit = ((uintptr_t)call - module->start) / BYTES_A_BIT;
-    return module->bits[bit / 8] >> bit % 8 & 1;
+        return HELPER_NONE;
+    size_t at = ((uintptr_t)call - module->start) / BYTES_A_MARK;
+    return module->bits[at / MARKS_A_BYTE] >> 2 * (at % MARKS_A_BYTE) & 3;
+}
+
+static const Module *program_module(void) {
+    struct dl_find_object found;
+    return _dl_find_object((void *)getauxval(AT_ENTRY), &found) == 0 ? module_of(&found) : NULL;
 }
 
 bool weft_program_has_symbols(void) {
-    struct dl_find_object found;
-    const Module *module =
-        _dl_find_object((void *)getauxval(AT_ENTRY), &found) == 0 ? module_of(&found) : NULL;
+    const Module *module = program_module();
     return module && module->has_symbols;
+}
+
+bool weft_program_holds(Runtime runtime) {
+    const Module *module = program_module();
+    return module && module->runtimes & runtime;
 }
 
 void weft_forget_unloaded_helpers(void) {

@@ -1,5 +1,6 @@
 #include "interpose/mpi_helpers.h"
 
+#include "interpose/helpers.h"
 #include "interpose/mpi_library.h"
 #include "probe/port/linux/recorder.h"
 #include "wire/mpi.h"
@@ -102,12 +103,12 @@ static int holds_mpi(struct dl_phdr_info *program, size_t size, void *holds) {
 
 /* The calls to an MPI inside the executable are bound already, so no wrapper is ever asked. */
 __attribute__((constructor(102))) static void notice_static_mpi(void) {
-    if (!getenv("PMI_RANK") && !getenv("PMIX_RANK"))
-        return;
-    bool holds = false;
-    if (!weft_mpi_symbol(RTLD_NEXT, "PMPI_Init") && !is_launcher(program_invocation_short_name))
-        dl_iterate_phdr(holds_mpi, &holds);
-    dlerror();
+    bool holds = weft_ready() && weft_program_holds(RUNTIME_MPI);
+    if (!holds && (getenv("PMI_RANK") || getenv("PMIX_RANK"))) {
+        if (!weft_mpi_symbol(RTLD_NEXT, "PMPI_Init") && !is_launcher(program_invocation_short_name))
+            dl_iterate_phdr(holds_mpi, &holds);
+        dlerror();
+    }
     if (holds)
         weft_control(CONTROL_BLIND_SPOT, NULL,
                      TEXTS("MPI calls and messages",

@@ -1,5 +1,8 @@
 #include "interpose/openmp_runtimes.h"
 
+#include "interpose/helpers.h"
+#include "interpose/wrap.h"
+
 #include <dlfcn.h>
 #include <string.h>
 
@@ -32,6 +35,13 @@ bool weft_is_language_runtime(const char *path) {
             return true;
     }
     return false;
+}
+
+__attribute__((constructor(102))) static void notice_static_runtime(void) {
+    if (weft_ready() && weft_program_holds(RUNTIME_OPENMP))
+        weft_control(CONTROL_BLIND_SPOT, NULL,
+                     TEXTS("OpenMP's regions and barriers",
+                           "its runtime is linked statically into the program; link it as a shared library"));
 }
 
 static const Extent *runtime_at(uintptr_t address) {

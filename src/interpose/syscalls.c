@@ -54,7 +54,10 @@ static long trace_futex(long number, void *word, long operation, long value, lon
     const Wrapped *call = futex_call((int)operation);
     uint32_t site = call_site(call, __builtin_return_address(0), __builtin_dwarf_cfa());
     WireSlot *slot = site ? weft_object(word, OBJECT_FUTEX, site, !(operation & FUTEX_PRIVATE_FLAG)) : NULL;
-    CALL_BEGIN(site, slot_id(slot), futex_detail((int)operation, (uint32_t)value), object_next(slot));
+    bool in_lock = site && call == &futex_wait &&
+                   weft_is_called_by_lock(__builtin_return_address(0), __builtin_dwarf_cfa());
+    CALL_BEGIN(site, slot_id(slot), in_lock ? FUTEX_IN_LOCK : futex_detail((int)operation, (uint32_t)value),
+               object_next(slot));
     long result = real_syscall()(number, word, operation, value, timeout, word2, value3);
     CALL_END(site, errno_result(result), call == &futex_wait ? object_next(slot) : 0);
     return result;

@@ -71,6 +71,9 @@ uint32_t weft_find_call_site(const Wrapped *wrapped, const void *caller, const v
 /* The first return address, from `caller` outwards, that is not in a runtime library. */
 const void *weft_caller_outside_runtime(const void *caller, const void *frame);
 
+/* Whether one of the frames up to there is a HELPER_OF_LOCK. */
+bool weft_is_called_by_lock(const void *caller, const void *frame);
+
 #pragma GCC visibility pop
 
 WIRE_INLINE void *wrapped_real(Wrapped *wrapped) {

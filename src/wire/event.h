@@ -125,8 +125,9 @@ typedef enum WireOp {
 /* A COND_WAIT's END has this further argument, 1, if it was woken but returned after its deadline. */
 #define COND_END_IS_LATE 3
 
-/* The detail of a WAIT on a futex that is asked for as a lock asks. */
+/* The detail of a WAIT on a futex that is asked for as a lock asks, and of one made by a lock's own code. */
 #define FUTEX_LIKE_LOCK 1
+#define FUTEX_IN_LOCK 2
 
 /* The name of a JOB that is one call of a timer's SIGEV_THREAD function. Its place is that function. */
 #define TIMER_CALLBACK_NAME "timer callback"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import BUILD, PROGRAMS, ROOT, WEFT, despite_noise, run
+from conftest import BUILD, PROGRAMS, ROOT, WEFT, Trace, despite_noise, run, weft
 from mpi_jobs import (CANCELLED, FAILED, LAUNCHERS, MPIS, OPEN_MPI, PROBED, RECEIVED, WILDCARD, compile_with,
                       record_job)
 
@@ -226,6 +226,9 @@ def test_an_mpi_that_is_linked_statically_runs_unchanged_and_is_named(tmp_path):
     job = record_job(tmp_path, *LAUNCHERS["mpich"], "-n", 2, tmp_path / "static")
     [spot] = job.section("trust")["blind_spots"]
     assert "linked statically" in spot["why"]
+    assert run("cc", PROGRAMS / "mpi" / "tour.c", *flags, "-o", tmp_path / "alone").returncode == 0
+    weft("record", "-o", tmp_path / "alone.weft", "--", tmp_path / "alone")
+    assert Trace(tmp_path / "alone.weft").section("trust")["blind_spots"] == [spot]
 
 
 @despite_noise

@@ -252,3 +252,9 @@ def test_mpi_openmp_and_pthreads_share_one_trace(compile_with, record, compiler)
     assert threads_by_rank("MPI_Recv") == [(0, 1, 4)]
     assert trace.value("select sum(acquisitions) from locks where name = 'log_lock'") == 2
     assert trace.value("select count(*) from waits where kind = 'barrier' and released_by is not null") == 16
+
+
+def test_a_runtime_that_is_linked_statically_is_named(compile_with, record):
+    trace = record(compile_with("gcc", "openmp_tour.c", library_of("gcc", "libgomp.a")), env=PASSIVE)
+    [spot] = trace.section("trust")["blind_spots"]
+    assert "OpenMP" in spot["what"] and "linked statically" in spot["why"]

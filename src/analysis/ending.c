@@ -101,7 +101,9 @@ static void read_thread(Survey *survey, LastState *state) {
     for (const Step *step; (step = walker_next(walker));) {
         bool is_open = step->origin == STEP_CLIPPED || step->origin == STEP_OPEN;
         if (step->origin == STEP_RECORDED && !(OP_BIT(step->op) & (OP_BIT(OP_SIGNAL) | OP_BIT(OP_MARK)))) {
-            describe_step(g_string_truncate(last, 0), trace, step);
+            g_string_truncate(last, 0);
+            if (!site_is_rest(trace_site(trace, step->site)))
+                describe_step(last, trace, step);
             state->since_ns = step->time;
         } else if (is_open && !state->doing && spans == 0 && (OP_BIT(step->op) & OPS_CALLS)) {
             note_call(trace, state, step);

@@ -6,11 +6,15 @@
 
 enum {
     /* An address may serve as something else now and then, once its lock is freed. */
-    WEIGHT_AGAINST = 9
+    WEIGHT_AGAINST = 9,
+    /* A thread that competes for a lock waits for it at least once for so many waits that it ends. */
+    MOST_WAKES_A_WAIT = 20
 };
 
 /* The only conditions in CPython's global state are those of its lock. */
 #define INTERPRETERS_STATE "_PyRuntime+"
+/* Where HotSpot hands a monitor to the next thread. */
+#define MONITORS_EXIT "ObjectMonitor::ExitEpilog"
 
 /* A lock is given back by the thread that took it, to one other. Taking a free futex leaves no event, so a
  * wake by any other thread says nothing. */
@@ -27,6 +31,8 @@ void lock_signs_add(LockSigns *signs, const Step *step, WireObjectKind kind) {
     } else if (step->op == OP_WAIT && shape != SHAPE_BEGIN) {
         if (step_has_result(step) && call.result >= 0)
             *idmap_at(&signs->takers, call.object) = step->thread->id;
+        if (is_futex && call.detail == FUTEX_IN_LOCK)
+            *idmap_at(&signs->lock_sites, step->site) = 1;
         sign = is_futex && call.detail != FUTEX_LIKE_LOCK ? -WEIGHT_AGAINST : 0;
     }
     if (sign)
@@ -36,6 +42,36 @@ void lock_signs_add(LockSigns *signs, const Step *step, WireObjectKind kind) {
 void lock_signs_clear(LockSigns *signs) {
     idmap_clear(&signs->takers);
     idmap_clear(&signs->scores);
+    idmap_clear(&signs->lock_sites);
+}
+
+static bool is_in_lock_code(const Graph *graph, const LockSigns *signs, const Node *node) {
+    if (node->kind == NODE_COND && node->cause != NO_NODE)
+        return g_str_has_prefix(trace_site(graph->trace, graph_cause(graph, node)->site)->function,
+                                MONITORS_EXIT);
+    return node->kind == NODE_FUTEX && idmap_get(&signs->lock_sites, node->site);
+}
+
+/* Abseil and Java wait for a condition in the same code as for a lock. So most of a site's waits must be
+ * ended by threads that have to wait too. */
+static void mark_parked_waits(Graph *graph, const LockSigns *signs) {
+    Node *end = graph->nodes + graph->node_count;
+    g_autofree int64_t *credits = g_new0(int64_t, graph->thread_count);
+    for (const Node *node = graph->nodes; node < end; node++) {
+        if (!is_in_lock_code(graph, signs, node) || node->cause == NO_NODE)
+            continue;
+        credits[node->thread] += MOST_WAKES_A_WAIT;
+        credits[graph_cause(graph, node)->thread]--;
+    }
+    g_auto(IdMap) scores = {0};
+    for (const Node *node = graph->nodes; node < end; node++) {
+        if (is_in_lock_code(graph, signs, node) && node->cause != NO_NODE)
+            *idmap_at(&scores, node->site) += credits[graph_cause(graph, node)->thread] >= 0 ? 1 : UINT64_MAX;
+    }
+    for (Node *node = graph->nodes; node < end; node++) {
+        node->parked = is_in_lock_code(graph, signs, node) && (int64_t)idmap_get(&scores, node->site) > 0;
+        node->as_lock |= node->parked;
+    }
 }
 
 void mark_built_locks(Graph *graph, const LockSigns *signs) {
@@ -46,20 +82,22 @@ void mark_built_locks(Graph *graph, const LockSigns *signs) {
         else if (node->kind == NODE_FUTEX || node->kind == NODE_SEMAPHORE)
             node->as_lock = (int64_t)idmap_get(&signs->scores, node->object) > 0;
     }
+    mark_parked_waits(graph, signs);
 }
 
-/* A stretch in which an object was known to be in use. */
+/* A stretch in which a lock was known to be in use. */
 typedef struct Use {
     int64_t from_ns;
     int64_t to_ns;
-    uint32_t object;
+    uint64_t key;
 } Use;
 
 typedef struct Survey {
     Analysis *analysis;
     GArray *locks;
     IdMap by_name; /* these two give 1 + an index in `locks` */
-    IdMap by_object;
+    IdMap by_key;
+    IdMap words; /* the key of the lock that was waited for on each object */
     GArray *uses;
     double busy_per_away; /* the time on a CPU of the thread in hand, over the rest of its life */
 } Survey;
@@ -67,47 +105,61 @@ typedef struct Survey {
 static int compare_uses(const void *a, const void *b) {
     const Use *first = a;
     const Use *second = b;
-    return (first->object > second->object) - (first->object < second->object)
+    return (first->key > second->key) - (first->key < second->key)
                ?: (first->from_ns > second->from_ns) - (first->from_ns < second->from_ns);
 }
 
-static BuiltLock *known_lock(const Survey *survey, uint32_t object) {
-    uint64_t number = idmap_get(&survey->by_object, object);
+static BuiltLock *known_lock(const Survey *survey, uint64_t key) {
+    uint64_t number = idmap_get(&survey->by_key, key);
     return number ? &g_array_index(survey->locks, BuiltLock, number - 1) : NULL;
 }
 
+static const char *lock_name(Trace *trace, const Node *node) {
+    if (node->kind == NODE_COND)
+        return node->parked ? "Java's synchronized lock" : "Python's global interpreter lock";
+    g_autofree char *parked =
+        node->parked ? g_strconcat("lock at ", trace_site_label(trace, node->site), NULL) : NULL;
+    return trace_intern(trace, parked ?: trace_object_name(trace, node->object));
+}
+
 static BuiltLock *lock_of(Survey *survey, const Node *node) {
-    if (!known_lock(survey, node->object)) {
-        Trace *trace = survey->analysis->trace;
-        bool is_interpreters = node->kind == NODE_COND;
-        const char *name = trace_intern(trace, is_interpreters ? "Python's global interpreter lock"
-                                                               : trace_object_name(trace, node->object));
+    uint64_t key = *idmap_at(&survey->words, node->object) = node_lock_key(node);
+    if (!known_lock(survey, key)) {
+        const char *name = lock_name(survey->analysis->trace, node);
         uint64_t *number = idmap_at(&survey->by_name, (uintptr_t)name);
         if (*number == 0)
-            *number = g_array_append_vals(survey->locks, &(BuiltLock){name, is_interpreters, node}, 1)->len;
-        *idmap_at(&survey->by_object, node->object) = *number;
+            *number = g_array_append_vals(survey->locks, &(BuiltLock){name, node}, 1)->len;
+        *idmap_at(&survey->by_key, key) = *number;
     }
-    return known_lock(survey, node->object);
+    return known_lock(survey, key);
 }
 
 /* Preemption strikes at random, so the share of its time off the CPU that a thread spends at a lock is about
  * the share of its work that it does under it. */
-static void add_use(Survey *survey, uint32_t object, int64_t from_ns, int64_t to_ns) {
-    known_lock(survey, object)->exclusive_ns +=
+static void add_use(Survey *survey, uint64_t key, int64_t from_ns, int64_t to_ns) {
+    known_lock(survey, key)->exclusive_ns +=
         survey->busy_per_away * (double)selection_overlap_ns(&survey->analysis->selection, from_ns, to_ns);
-    g_array_append_vals(survey->uses, &(Use){from_ns, to_ns, object}, 1);
+    g_array_append_vals(survey->uses, &(Use){from_ns, to_ns, key}, 1);
+}
+
+static void take_up(Survey *survey, const TraceThread *thread) {
+    int64_t life_ns = selection_overlap_ns(&survey->analysis->selection, thread->start_ns, thread->end_ns);
+    double busy_ns = cores_of(survey->analysis)->threads[thread->index].busy_ns;
+    survey->busy_per_away = busy_ns / MAX((double)life_ns - busy_ns, 1);
 }
 
 /* Says whether the thread waited for any. */
-static bool add_waits(Survey *survey, uint32_t thread) {
+static bool add_waits(Survey *survey, const TraceThread *thread) {
+    take_up(survey, thread);
     const Graph *graph = graph_of(survey->analysis);
     g_auto(IdMap) met = {0};
-    for (const Node *node = graph_first(graph, thread); node <= graph_last(graph, thread); node++) {
+    for (const Node *node = graph_first(graph, thread->index); node <= graph_last(graph, thread->index);
+         node++) {
         int64_t ns = selection_overlap_ns(&survey->analysis->selection, node->arrive_ns, node->leave_ns);
         if (!node->as_lock || ns == 0)
             continue;
         BuiltLock *lock = lock_of(survey, node);
-        add_use(survey, node->object, node->arrive_ns, node->leave_ns);
+        add_use(survey, node_lock_key(node), node->arrive_ns, node->leave_ns);
         lock->wait_ns += (double)ns + (double)node_work_ns(node) * node->folded_share;
         lock->longest = node_wait_ns(node) > node_wait_ns(lock->longest) ? node : lock->longest;
         lock->waiters += (*idmap_at(&met, (uintptr_t)lock->name))++ == 0;
@@ -119,21 +171,22 @@ static bool add_waits(Survey *survey, uint32_t thread) {
  * that wake, since the thread that it wakes takes the CPU. */
 static void add_holds(Survey *survey, const TraceThread *thread) {
     const Selection *window = &survey->analysis->selection;
+    take_up(survey, thread);
     g_autoptr(Walker) walker = walker_new(survey->analysis->trace, thread, LANE_PROGRAM, window->from_ns,
                                           window->to_ns, OP_BIT(OP_WAIT) | OP_BIT(OP_WAKE));
     Use hold = {0};
     for (const Step *step; (step = walker_next(walker));) {
-        uint32_t object = step_call(step).object;
-        BuiltLock *lock = step_shape(step) == SHAPE_BEGIN ? NULL : known_lock(survey, object);
+        uint64_t key = idmap_get(&survey->words, step_call(step).object);
+        BuiltLock *lock = step_shape(step) == SHAPE_BEGIN ? NULL : known_lock(survey, key);
         if (lock && step->op == OP_WAIT) {
-            hold = (Use){step->time, .object = object};
+            hold = (Use){step->time, .key = key};
         } else if (lock) {
             int64_t start_ns = step_shape(step) == SHAPE_END ? step_start(step) : step->time;
-            int64_t from_ns = hold.object == object ? hold.from_ns : start_ns;
+            int64_t from_ns = hold.key == key ? hold.from_ns : start_ns;
             lock->waking_ns += (double)selection_overlap_ns(window, start_ns, step->time);
             if (step->time - from_ns >= BRIEF_NS)
-                add_use(survey, object, from_ns, step->time);
-            hold.object = 0;
+                add_use(survey, key, from_ns, step->time);
+            hold.key = 0;
         }
     }
 }
@@ -142,17 +195,17 @@ static void sum_uses(Survey *survey) {
     const GArray *uses = survey->uses;
     g_array_sort(survey->uses, compare_uses);
     for (guint i = 0; i < uses->len;) {
-        uint32_t object = g_array_index(uses, Use, i).object;
+        uint64_t key = g_array_index(uses, Use, i).key;
         int64_t used_ns = 0;
-        for (int64_t until_ns = 0; i < uses->len && g_array_index(uses, Use, i).object == object; i++) {
+        for (int64_t until_ns = 0; i < uses->len && g_array_index(uses, Use, i).key == key; i++) {
             const Use *use = &g_array_index(uses, Use, i);
             used_ns +=
                 selection_overlap_ns(&survey->analysis->selection, MAX(use->from_ns, until_ns), use->to_ns);
             until_ns = MAX(until_ns, use->to_ns);
         }
-        BuiltLock *lock = known_lock(survey, object);
+        BuiltLock *lock = known_lock(survey, key);
         lock->used_ns = MAX(lock->used_ns, (double)used_ns);
-        lock->lost_ns += (double)idmap_get(&cores_of(survey->analysis)->lock_costs, object);
+        lock->lost_ns += (double)idmap_get(&cores_of(survey->analysis)->lock_costs, key);
     }
 }
 
@@ -160,16 +213,17 @@ GArray *built_locks(Analysis *analysis) {
     g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(Use));
     Survey survey = {analysis, g_array_new(FALSE, FALSE, sizeof(BuiltLock)), .uses = uses};
     const GPtrArray *threads = analysis->selection.threads;
+    g_autoptr(GPtrArray) waiters = g_ptr_array_new();
     for (guint i = 0; i < threads->len; i++) {
         const TraceThread *thread = threads->pdata[i];
-        int64_t life_ns = selection_overlap_ns(&analysis->selection, thread->start_ns, thread->end_ns);
-        double busy_ns = cores_of(analysis)->threads[thread->index].busy_ns;
-        survey.busy_per_away = busy_ns / MAX((double)life_ns - busy_ns, 1);
-        if (add_waits(&survey, thread->index))
-            add_holds(&survey, thread);
+        if (add_waits(&survey, thread))
+            g_ptr_array_add(waiters, (void *)thread);
     }
+    for (guint i = 0; i < waiters->len; i++)
+        add_holds(&survey, waiters->pdata[i]);
     sum_uses(&survey);
     idmap_clear(&survey.by_name);
-    idmap_clear(&survey.by_object);
+    idmap_clear(&survey.by_key);
+    idmap_clear(&survey.words);
     return survey.locks;
 }

@@ -1,5 +1,6 @@
-/* Locks that a program builds for itself on a futex, a semaphore or a condition: those of Rust, GLib and
- * Python, for instance. They have no holds, so they are told by how they are used, and judged by their waits.
+/* Locks that a program builds for itself on a futex, a semaphore or a condition: those of Rust, GLib,
+ * Abseil, Java and Python, for instance. They have no holds, so they are told by how they are used, and
+ * judged by their waits.
  */
 #ifndef WEFT_ANALYSIS_BUILT_LOCKS_H
 #define WEFT_ANALYSIS_BUILT_LOCKS_H
@@ -11,6 +12,7 @@
 typedef struct LockSigns {
     IdMap takers; /* the thread whose wait ended last */
     IdMap scores;
+    IdMap lock_sites; /* whose waits were made by a lock's own code */
 } LockSigns;
 
 /* Takes the steps of OP_WAIT and OP_WAKE in order of time, each with the kind of its object. */
@@ -24,7 +26,6 @@ void mark_built_locks(Graph *graph, const LockSigns *signs);
 /* The waits for all such locks of one name, within the selection. */
 typedef struct BuiltLock {
     const char *name;
-    bool is_interpreters; /* Python's global one */
     const Node *longest;
     uint32_t waiters;
     double wait_ns;

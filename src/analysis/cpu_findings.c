@@ -1,12 +1,11 @@
 /* The findings `oversubscription` and `migration-thrash`. */
 #include "analysis/board_trust.h"
 #include "analysis/cpu_use.h"
-#include "analysis/findings.h"
+#include "analysis/remedies.h"
 #include "model/cpu_list.h"
 #include "model/units.h"
 
-/* A slice is crowded when this many threads want each CPU. Other programs and the host can make a thread
- * wait, but cannot make more threads want to run than the program has, so their load does not count. */
+/* A slice is crowded when this many threads want each CPU. */
 #define CROWDED 1.4
 #define LEAST_CROWDED_SHARE 0.3
 
@@ -36,6 +35,19 @@ static Crowding measure_crowding(const CpuUse *cores, double capacity) {
     return crowding;
 }
 
+/* Where other programs hold the CPUs, even a thread with little to do is ready for much of its life. This is
+ * the share of the program's wish for CPUs that would be left if no thread had to wait for one. */
+static double own_share_of_demand(const CpuUse *cores) {
+    double own_ns = 0;
+    for (guint i = 0; i < cores->threads->len; i++) {
+        const int64_t *ns = g_array_index(cores->threads, ThreadUse, i).times.ns;
+        double unhindered_ns = (double)(ns[STATE_RUNNING] + ns[STATE_BLOCKED] + ns[STATE_SLEEPING]);
+        own_ns += (double)ns[STATE_RUNNING] * (1 + (double)ns[STATE_READY] / MAX(unhindered_ns, 1));
+    }
+    const int64_t *ns = cores->total.times.ns;
+    return MAX(own_ns, 1) / (double)MAX(ns[STATE_RUNNING] + ns[STATE_READY], 1);
+}
+
 static const ThreadUse *greediest(const CpuUse *cores) {
     const ThreadUse *uses = (const ThreadUse *)cores->threads->data;
     const ThreadUse *most = uses;
@@ -62,11 +74,13 @@ static void find_oversubscription(const Trace *trace, const CpuUse *cores, GArra
     int64_t throttled_ns = trace_fact_number(trace, FACT_THROTTLED, 0);
     bool quota_binds = cores->quota > 0 && cores->quota < cpus && throttled_ns > 0;
     double capacity = quota_binds ? cores->quota : cpus;
-    Crowding crowding = measure_crowding(cores, capacity);
+    g_autofree char *others = other_programs_text(trace);
+    double own_share = others ? own_share_of_demand(cores) : 1;
+    Crowding crowding = measure_crowding(cores, capacity / own_share);
     double share = (double)crowding.dur_ns / (double)(cores->slice_ns * CORE_SLICES);
     if (cpus == 0 || crowding.dur_ns < SHORTEST_CROWDING_NS || share < LEAST_CROWDED_SHARE)
         return;
-    double wanted = crowding.runnable_ns / (double)crowding.dur_ns;
+    double wanted = own_share * crowding.runnable_ns / (double)crowding.dur_ns;
     g_autofree char *list = cpu_list_text(&cores->allowed);
     g_autofree char *limit =
         quota_binds ? g_strdup_printf("the cgroup's quota is %.2g CPUs and held them back for %s", capacity,
@@ -76,9 +90,9 @@ static void find_oversubscription(const Trace *trace, const CpuUse *cores, GArra
     Finding finding = {.kind = "oversubscription",
                        .subject = g_strdup(greediest(cores)->thread->process->name),
                        .cost_ns = (int64_t)((double)crowding.dur_ns * (1 - capacity / wanted)),
-                       .evidence =
-                           g_strdup_printf("For %s of the run %.1f threads wanted a CPU at once, but %s.",
-                                           share_text(share).text, wanted, limit),
+                       .evidence = g_strdup_printf(
+                           "For %s of the run %.1f threads wanted a CPU at once, but %s%s%s.",
+                           share_text(share).text, wanted, limit, others ? ", and " : "", others ?: ""),
                        .remedy = crowding_remedy(quota_binds, capacity, wanted),
                        .section = "cpu",
                        .from_ns = from_ns,

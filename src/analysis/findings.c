@@ -4,15 +4,12 @@
 #include "analysis/blame.h"
 #include "analysis/cores.h"
 #include "analysis/mpi_world.h"
-#include "analysis/places.h"
-#include "analysis/profile_samples.h"
 #include "analysis/roles.h"
 #include "analysis/sections.h"
 #include "analysis/sources.h"
-#include "analysis/trust.h"
 #include "model/units.h"
 
-#define LEAST_SHARE_TO_TELL 0.25
+#define LEAST_SHARE_OF_SPINNING 0.25
 
 enum {
     THREADS_IN_TEXT = 8
@@ -51,6 +48,15 @@ static gboolean has_finding(const GArray *findings, const char *kind, const char
     return FALSE;
 }
 
+/* The waits for such a lock are unseen, so its holder seems to run alone. */
+static gboolean has_sampled_lock(const GArray *findings) {
+    for (guint i = 0; i < findings->len; i++) {
+        if (g_array_index(findings, Finding, i).is_sampled)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 /* The waits of such a run show only that it hung. */
 static gboolean is_mostly_deadlocked(Analysis *analysis, const GArray *findings) {
     for (guint i = 0; i < findings->len; i++) {
@@ -67,8 +73,10 @@ static gboolean is_mostly_deadlocked(Analysis *analysis, const GArray *findings)
 static gboolean is_explained_by_another(Analysis *analysis, const GArray *findings, const Finding *finding) {
     if (strcmp(finding->kind, "lock-contention") == 0)
         return has_finding(findings, "priority-inversion", finding->subject);
+    if (strcmp(finding->kind, "serial-section") == 0)
+        return has_sampled_lock(findings);
     return strcmp(finding->kind, "oversubscription") == 0 && has_finding(findings, "lock-contention", NULL) &&
-           cores_of(analysis)->spin_ns < LEAST_SHARE_TO_TELL * cores_of(analysis)->ns[USE_WORK];
+           cores_of(analysis)->spin_ns < LEAST_SHARE_OF_SPINNING * cores_of(analysis)->ns[USE_WORK];
 }
 
 static void *compute(Analysis *analysis) {
@@ -90,71 +98,6 @@ static void *compute(Analysis *analysis) {
 const GArray *findings_of(Analysis *analysis) {
     static const SharedResult kind = {compute, (GDestroyNotify)g_array_unref};
     return analysis_result(analysis, &kind);
-}
-
-/* The place that has most of the critical path's work, if one has. */
-static const Place *dominant_place(Analysis *analysis, double *share) {
-    const GPtrArray *places = places_of(analysis);
-    const Place *top = NULL;
-    double all_ns = 0;
-    for (guint i = 0; i < places->len; i++) {
-        const Place *place = places->pdata[i];
-        all_ns += place->self.ns[COST_PATH];
-        if (!top || place->self.ns[COST_PATH] > top->self.ns[COST_PATH])
-            top = place;
-    }
-    *share = top ? top->self.ns[COST_PATH] / MAX(all_ns, 1) : 0;
-    return *share > 0.5 && top->kind != PLACE_UNNAMED ? top : NULL;
-}
-
-/* Samples in code without symbols are named "[module]". */
-static char *function_text(const char *name) {
-    return *name == '[' ? g_strdup_printf("%.*s (which has no symbols)", (int)strlen(name) - 2, name + 1)
-                        : g_strdup(name);
-}
-
-static void tell_unseen(Analysis *analysis, GString *text) {
-    g_string_append(text,
-                    "no finding, but Weft cannot see what its threads wait for, so there may be a fault");
-    double share = 0;
-    const char *function = most_sampled_function(analysis, &share);
-    g_autofree char *name = function ? function_text(function) : NULL;
-    if (name)
-        g_string_append_printf(text, "; %s of its CPU time is in %s (see section profile)",
-                               share_text(share).text, name);
-}
-
-static void tell_healthy(Analysis *analysis, GString *text) {
-    const Cores *cores = cores_of(analysis);
-    g_string_append(text, "nothing to fix");
-    double share = 0;
-    bool is_busy = cores->ns[USE_WORK] > LEAST_SHARE_TO_TELL * (double)analysis_duration_ns(analysis);
-    const Place *place = is_busy ? dominant_place(analysis, &share) : NULL;
-    g_autofree char *name = place ? function_text(place->name) : NULL;
-    if (place)
-        g_string_append_printf(
-            text, "; %s of the work that sets its pace is in %s, so only less work there%s will help",
-            share_text(share).text, name,
-            cores->parallel_ns > cores->ns[USE_WORK] / 2 ? " or more cores" : ", or threads to share it,");
-}
-
-char *healthy_text(Analysis *analysis) {
-    const Cores *cores = cores_of(analysis);
-    const Trace *trace = analysis->trace;
-    GString *text = g_string_new(NULL);
-    if ((trace->blind_spots->len > 0 && trust_recorded_events(trace) == 0) ||
-        cores->ns[USE_UNSEEN] > LEAST_SHARE_TO_TELL * (cores->available_ns - cores->ns[USE_CPU]))
-        tell_unseen(analysis, text);
-    else
-        tell_healthy(analysis, text);
-    if (cores->ns[USE_CPU] > LEAST_SHARE_TO_TELL * cores->available_ns)
-        g_string_append(text, "; its threads were often kept from the cores (see section cpu)");
-    if (graph_of(analysis)->mpi && cores->ns[USE_COMMUNICATION] > LEAST_SHARE_TO_TELL * cores->available_ns)
-        g_string_append_printf(text,
-                               "; but communication takes %s of the cores, so fewer or smaller messages, or "
-                               "work while they travel, would help (see section mpi)",
-                               share_text(cores->ns[USE_COMMUNICATION] / cores->available_ns).text);
-    return g_string_free(text, FALSE);
 }
 
 static const Column columns[] = {

@@ -205,7 +205,8 @@ static bool is_main_cause(const Case *late) {
     return lead_ns > 0 || late->culprit.ns * 2 > late->own_ns;
 }
 
-static void describe_waiting(const Case *late, GString *text, Finding *finding) {
+/* Returns the call that has most of it. */
+static uint32_t describe_waiting(const Case *late, GString *text, Finding *finding) {
     Trace *trace = late->analysis->trace;
     double all_ns = (double)late->totals->time.late_ns[late->lateness];
     double site_ns = 0;
@@ -218,6 +219,7 @@ static void describe_waiting(const Case *late, GString *text, Finding *finding) 
     finding->from_ns = site->start_ns;
     finding->to_ns = site->end_ns;
     finding->thread = graph_thread(late->graph, site->thread);
+    return site->site;
 }
 
 /* " in solve (main.c:7)", or nothing. */
@@ -237,8 +239,12 @@ static int64_t predict_faster_rank(const Case *late, const Spot *spot) {
     return change_predict(change);
 }
 
-static void describe_culprit(const Case *late, const Spot *spot, GString *text) {
-    g_autofree char *where = spot_text(late->analysis->trace, spot);
+static void describe_culprit(const Case *late, const Spot *spot, uint32_t call, GString *text) {
+    Trace *trace = late->analysis->trace;
+    bool leads_to_call =
+        spot && spot->kind == PLACE_UNNAMED && g_str_has_suffix(spot->name, trace_site_label(trace, call));
+    g_autofree char *where =
+        leads_to_call ? g_strdup(" in the code before that call") : spot_text(trace, spot);
     int32_t number = mpi_rank(late->totals->world, late->culprit.rank)->number;
     if (late->is_steady)
         g_string_append_printf(text, " Rank %d works for %s where the average rank works for %s%s%s.", number,
@@ -272,8 +278,8 @@ static void report(const Case *late, GArray *findings) {
         .remedy = g_strdup(is_uneven ? "Split that work more evenly among the ranks." : remedy),
         .section = "mpi"};
     GString *evidence = g_string_new(NULL);
-    describe_waiting(late, evidence, &finding);
-    describe_culprit(late, spot, evidence);
+    uint32_t call = describe_waiting(late, evidence, &finding);
+    describe_culprit(late, spot, call, evidence);
     finding.evidence = g_string_free(evidence, FALSE);
     double lead_ns = (double)rank_work_ns(&late->totals->ranks[late->culprit.rank]) - late->mean_work_ns;
     if (is_uneven)

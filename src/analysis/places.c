@@ -325,13 +325,16 @@ const Place *place_to_blame(const GPtrArray *places, uint32_t role, Cost cost, d
         *idmap_at(&wall_by_name, (uintptr_t)place->name) += (uint64_t)whole_ns(place->wall_ns);
     }
     const Place *best = NULL;
+    const Place *module = NULL;
     double best_score = 0;
     for (guint i = 0; i < places->len; i++) {
         const Place *place = places->pdata[i];
-        /* Samples in code without symbols are named "[module]". */
-        if (place->role != role || place->total.ns[cost] < LEAST_SHARE_TO_BLAME * cost_ns ||
-            *place->name == '[')
+        if (place->role != role || place->total.ns[cost] < LEAST_SHARE_TO_BLAME * cost_ns)
             continue;
+        if (place->kind == PLACE_SAMPLED && name_is_module(place->name)) {
+            module = place->self.ns[cost] >= LEAST_SHARE_TO_BLAME * cost_ns ? place : module;
+            continue;
+        }
         double score = place->total.ns[cost] /
                        (double)MAX(idmap_get(&wall_by_name, (uintptr_t)place->name), 1) *
                        (1 + MIN(place->depth, 20) * 0.02);
@@ -340,7 +343,9 @@ const Place *place_to_blame(const GPtrArray *places, uint32_t role, Cost cost, d
             best_score = score;
         }
     }
-    return best;
+    /* The callers of generated code are only those that enter its virtual machine. */
+    bool is_generated = module && strcmp(module->name, "[" GENERATED_CODE "]") == 0;
+    return !best || (is_generated && best->kind == PLACE_SAMPLED) ? module : best;
 }
 
 typedef struct Listing {

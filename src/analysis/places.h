@@ -43,7 +43,8 @@ typedef struct Place {
 /* Of Place. It lasts as long as the Analysis. */
 const GPtrArray *places_of(Analysis *analysis);
 
-/* The region or function that best explains `cost_ns` on a role, or null if none bears much of it. */
+/* The region or function that best explains `cost_ns` on a role, or else a module without symbols. Null if
+ * none bears much of it. */
 const Place *place_to_blame(const GPtrArray *places, uint32_t role, Cost cost, double cost_ns);
 
 /* Places by their own cost, with its share of `all_ns`. */

@@ -1,6 +1,10 @@
 #include "analysis/remedies.h"
 
+#include "analysis/samples.h"
+#include "analysis/states.h"
 #include "model/units.h"
+
+#define LEAST_SHARE_OF_OTHERS 0.15
 
 void add_with_gain(const Trace *trace, GArray *findings, Finding finding, const char *change,
                    int64_t predicted_ns) {
@@ -10,6 +14,20 @@ void add_with_gain(const Trace *trace, GArray *findings, Finding finding, const 
         g_strdup_printf("%s %s: %s -> about %s.", remedy, change, duration_text(trace->end_ns).text,
                         duration_text(finding.predicted_ns).text);
     g_array_append_val(findings, finding);
+}
+
+char *other_programs_text(const Trace *trace) {
+    double cpus = (double)other_programs_ns(trace) / (double)MAX(trace->end_ns, 1);
+    double all = (double)trace_fact_number(trace, FACT_CPUS, 1);
+    return cpus > LEAST_SHARE_OF_OTHERS * all
+               ? g_strdup_printf("other programs took about %.1f CPUs", MIN(cpus, all))
+               : NULL;
+}
+
+char *function_text(const char *name) {
+    return name_is_module(name)
+               ? g_strdup_printf("%.*s (which has no symbols)", (int)strlen(name) - 2, name + 1)
+               : g_strdup(name);
 }
 
 char *name_and_line(const Trace *trace, const char *name, uint32_t site) {

@@ -15,6 +15,13 @@ static uint32_t first_site(Trace *trace, const TraceThread *thread) {
     return step ? step->site : 0;
 }
 
+/* A runtime may start all its threads alike, and number those of each kind: "GC Thread#0", "Thread-1". */
+static char *numbered_kind(const TraceThread *thread) {
+    const char *name = has_own_name(thread) ? thread->record.name : "";
+    size_t length = strcspn(name, "0123456789");
+    return g_strndup(name, name[length] ? length : 0);
+}
+
 static const char *keep(Roles *roles, char *text) {
     const char *kept = g_string_chunk_insert_const(roles->texts, text);
     g_free(text);
@@ -121,9 +128,10 @@ static void *compute(Analysis *analysis) {
             g_array_index(roles->roles, Role, roles->of_thread[i]).size++;
             continue;
         }
+        g_autofree char *kind = numbered_kind(thread);
         char *key = is_rank(thread)
                         ? g_strconcat("rank ", thread->process->name, NULL)
-                        : g_strdup_printf("%d %s %u %s", is_main_thread(thread),
+                        : g_strdup_printf("%d %s %s %u %s", is_main_thread(thread), kind,
                                           trace_site(analysis->trace, graph_first(graph, i)->site)->function,
                                           first_site(analysis->trace, thread), thread->process->name);
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));

@@ -1,8 +1,8 @@
 /* Threads that do the same job, such as a pool's workers or the runs of a compiler, and what to call them.
  *
- * Threads have one role if they belong to the same program, were started by the same function, and begin by
- * doing the same thing. The workers of OpenMP have that of the thread which started them, and works beside
- * them.
+ * Threads have one role if they belong to the same program, were started by the same function, begin by
+ * doing the same thing, and have no names that number them as different kinds. The workers of OpenMP have
+ * that of the thread which started them and works beside them.
  */
 #ifndef WEFT_ANALYSIS_ROLES_H
 #define WEFT_ANALYSIS_ROLES_H

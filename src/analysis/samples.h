@@ -27,4 +27,8 @@ bool samples_next(Walker *samples, Sample *sample);
  * names have equal pointers. */
 const char *sample_function(Trace *trace, uint32_t site);
 
+static inline bool name_is_module(const char *name) {
+    return name[0] == '[' && g_str_has_suffix(name, "]");
+}
+
 #endif

@@ -1,6 +1,7 @@
 #include "collect/stacks.h"
 
 #include "model/idmap.h"
+#include "model/scheduler.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -141,7 +142,7 @@ static uint32_t sample_site(Stacks *stacks, const char *name, const ModuleFile *
 
 static uint32_t site_of_whole_file(Stacks *stacks, const CodeFile *file) {
     return sample_site(stacks,
-                       g_str_equal(file->path, "//anon")   ? "generated code"
+                       g_str_equal(file->path, "//anon")   ? GENERATED_CODE
                        : g_str_equal(file->path, "[vdso]") ? "vdso"
                                                            : file->path,
                        NULL, 0);

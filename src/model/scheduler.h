@@ -69,4 +69,7 @@ static inline Actor actor_unpack(uint64_t word) {
 /* The reason of a gap in these two lanes, which leaves the program's own events whole. */
 #define GAP_OF_KERNEL "the kernel's buffer for scheduler events was full"
 
+/* In place of the module of a sample in memory that no file backs. */
+#define GENERATED_CODE "generated code"
+
 #endif

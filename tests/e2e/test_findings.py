@@ -1,10 +1,12 @@
 """The diagnosis, against programs with a planted fault and their healthy twins."""
 
 import os
+import shutil
+import subprocess
 import sys
 
 import pytest
-from conftest import despite_noise
+from conftest import ROOT, despite_noise, run
 
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 pytestmark = [
@@ -102,6 +104,52 @@ def test_a_futex_that_counts_turns_is_no_lock(corpus):
     assert "locks" not in shares(trace)
 
 
+def test_a_lock_that_parks_its_waiters_is_named_by_the_programs_own_line(corpus):
+    assert corpus("parking", "lock", "healthy").rows(FINDINGS) == []
+    first = corpus("parking", "lock").rows(FINDINGS)[0]
+    assert first["kind"] == "lock-contention" and first["subject"].startswith("lock at update (parking.c:")
+
+
+def test_waiting_for_a_condition_in_a_locks_code_is_no_lock(corpus):
+    trace = corpus("parking", "condition")
+    assert trace.value("select count(*) from waits where kind = 'futex'") > 10
+    assert "locks" not in shares(trace)
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
+def test_a_mutex_of_go_is_found_in_the_samples(record, tmp_path):
+    built = run("go", "build", "-o", tmp_path / "tally", ROOT / "bench" / "workloads" / "tally.go")
+    assert built.returncode == 0, built.stderr
+    trace = record(tmp_path / "tally", preexec_fn=on_two_cores)
+    if trace.value("select count(*) from samples") == 0:
+        pytest.skip("this machine allows no samples")
+    found = [(row["kind"], row["subject"].split(":")[0]) for row in trace.rows(FINDINGS)]
+    assert found[0] == ("lock-contention", "lock at main.tally (tally.go")
+    assert "serial-section" not in dict(found)
+
+
+def test_a_sync_after_each_small_write_is_a_finding(corpus):
+    assert corpus("stages", "commits", "healthy").rows(FINDINGS) == []
+    trace = corpus("stages", "commits")
+    if sum(row["time"] for row in trace.section("findings")["cores"] if row["use"] == "I/O") < 15_000_000:
+        pytest.skip("this file system syncs at once")
+    [first, *_] = trace.rows(FINDINGS)
+    assert first["kind"] == "small-io" and "data.bin 120 times, after about 100 B each" in first["evidence"]
+
+
+def test_light_threads_that_other_programs_keep_waiting_are_no_oversubscription(corpus):
+    spin = ["sh", "-c", "while :; do :; done"]
+    others = [subprocess.Popen(spin, preexec_fn=on_two_cores) for _ in range(8)]
+    try:
+        trace = corpus("phases", "chores", "healthy", options=["-q"])
+    finally:
+        for other in others:
+            other.kill()
+            other.wait()
+    assert "oversubscription" not in {row["kind"] for row in trace.rows(FINDINGS)}
+    assert "since other programs took about" in trace.read("report", "findings")
+
+
 def test_threads_of_python_queue_for_its_interpreter(record):
     script = ("import threading\n"
               "def count(): sum(n % 7 for n in range(1_000_000))\n"
@@ -193,4 +241,4 @@ def test_record_ends_with_the_cores_and_the_findings(corpus):
 
 
 def test_record_says_when_there_is_nothing_to_fix(record):
-    assert "weft: nothing to fix" in record("sleep", "0.02").process.stderr
+    assert "weft: nothing to fix; it sleeps for " in record("sleep", "0.05").process.stderr

@@ -181,6 +181,19 @@ static void hidden_sleep(void) {
     run_team(2, hidden_member);
 }
 
+static void work_or_do_chores(int index) {
+    for (int i = 0; i < 40; i++) {
+        work(index < 2 ? 1000 : 20);
+        if (index >= 2)
+            usleep(3000);
+    }
+}
+
+/* Two threads fill the cores, and the rest hardly need one. */
+static void chores(void) {
+    run_team(MOST_THREADS, work_or_do_chores);
+}
+
 int main(int argc, char **argv) {
     static const Mode modes[] = {{"start", serial_start},
                                  {"end", serial_end},
@@ -194,6 +207,7 @@ int main(int argc, char **argv) {
                                  {"children", uneven_children},
                                  {"idle", idle_pool},
                                  {"hidden", hidden_sleep},
+                                 {"chores", chores},
                                  {NULL, NULL}};
     return run_mode(argc, argv, modes);
 }

@@ -136,13 +136,20 @@ static void byte_reads(void) {
     use_file(false, planted);
 }
 
+static void commits(void) {
+    static const char change[100];
+    int file = open("data.bin", O_RDWR | O_CREAT | O_TRUNC, 0600);
+    for (int i = 1; i <= 120; i++) {
+        if (write(file, change, sizeof change) > 0 && (planted || i == 120))
+            fsync(file);
+    }
+    close(file);
+}
+
 int main(int argc, char **argv) {
-    static const Mode modes[] = {{"producer", slow_producer},
-                                 {"middle", slow_middle},
-                                 {"consumer", slow_consumer},
-                                 {"pipes", slow_process},
-                                 {"writes", byte_writes},
-                                 {"reads", byte_reads},
-                                 {NULL, NULL}};
+    static const Mode modes[] = {{"producer", slow_producer}, {"middle", slow_middle},
+                                 {"consumer", slow_consumer}, {"pipes", slow_process},
+                                 {"writes", byte_writes},     {"reads", byte_reads},
+                                 {"commits", commits},        {NULL, NULL}};
     return run_mode(argc, argv, modes);
 }

@@ -44,14 +44,14 @@ static void look_ahead(JsonReader *json, ptrdiff_t size) {
         continue;
 }
 
-static void end_early(JsonReader *json) {
+void json_give_up(JsonReader *json) {
     json->is_cut = !json->error;
     stop(json);
 }
 
 static void expect(JsonReader *json, const char *what) {
     if (json->at == json->end)
-        end_early(json);
+        json_give_up(json);
     else if (g_ascii_isgraph(*json->at))
         json_refuse(json, "JSON needs %s here, and not `%c`", what, *json->at);
     else
@@ -68,8 +68,8 @@ char json_peek_past_space(JsonReader *json) {
     return *json->at;
 }
 
-static inline void keep(GString *out, const char *bytes, size_t length) {
-    if (out && G_LIKELY(out->len <= JSON_LONGEST_TEXT))
+static inline void keep(const JsonReader *json, GString *out, const char *bytes, size_t length) {
+    if (out && G_LIKELY(out->len <= json->longest))
         text_put_bytes(out, bytes, length);
 }
 
@@ -106,11 +106,11 @@ static void read_escape(JsonReader *json, GString *out, gboolean decodes) {
     size_t length = decode_escape(json->at, &character);
     char bytes[6];
     if (length == 0)
-        keep(out, "\\\\", decodes ? 1 : 2);
+        keep(json, out, "\\\\", decodes ? 1 : 2);
     else if (decodes)
-        keep(out, bytes, (size_t)g_unichar_to_utf8(character, bytes));
+        keep(json, out, bytes, (size_t)g_unichar_to_utf8(character, bytes));
     else
-        keep(out, json->at, length);
+        keep(json, out, json->at, length);
     json->mended += length == 0;
     json->at += MAX(length, 1);
 }
@@ -119,9 +119,9 @@ static void read_control(JsonReader *json, GString *out, gboolean decodes) {
     char control = *json->at++;
     char escape[8];
     if (decodes && control)
-        keep(out, &control, 1);
+        keep(json, out, &control, 1);
     else if (!decodes)
-        keep(out, escape, (size_t)g_snprintf(escape, sizeof escape, "\\u%04x", control));
+        keep(json, out, escape, (size_t)g_snprintf(escape, sizeof escape, "\\u%04x", control));
     json->newlines += control == '\n';
     json->mended++;
 }
@@ -133,9 +133,9 @@ static inline __attribute__((always_inline)) void read_string(JsonReader *json, 
         const char *at = json->at;
         while ((unsigned char)*at >= ' ' && *at != '"' && *at != '\\')
             at++;
-        keep(out, json->at, (size_t)(at - json->at));
+        keep(json, out, json->at, (size_t)(at - json->at));
         json->at = at;
-        if (decodes && G_UNLIKELY(out->len > JSON_LONGEST_TEXT)) {
+        if (decodes && G_UNLIKELY(out->len > json->longest)) {
             json_refuse(json, "a text is longer than the limit of 16 MB");
             return;
         }
@@ -146,7 +146,7 @@ static inline __attribute__((always_inline)) void read_string(JsonReader *json, 
         if (at != json->end) {
             (*at == '\\' ? read_escape : read_control)(json, out, decodes);
         } else if (!read_more(json)) {
-            end_early(json);
+            json_give_up(json);
             return;
         }
     }
@@ -179,11 +179,11 @@ static void read_name(JsonReader *json, GString *out) {
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (g_str_has_prefix(names[i], json->at) && strlen(json->at) == (size_t)(json->end - json->at) &&
             !g_str_equal(names[i], json->at)) {
-            end_early(json);
+            json_give_up(json);
             return;
         }
         if (strncmp(json->at, names[i], strlen(names[i])) == 0) {
-            keep(out, names[MIN(i, last_strict)], strlen(names[MIN(i, last_strict)]));
+            keep(json, out, names[MIN(i, last_strict)], strlen(names[MIN(i, last_strict)]));
             json->mended += i > last_strict;
             json->at += strlen(names[i]);
             return;
@@ -200,11 +200,11 @@ static inline gboolean read_word(JsonReader *json, GString *out) {
         read_name(json, out);
         return FALSE;
     }
-    keep(out, json->at, (size_t)(end - json->at));
+    keep(json, out, json->at, (size_t)(end - json->at));
     json->at = end;
     /* The input may stop in the middle of a number. */
     if (G_UNLIKELY(json->input && json->end - end <= 2 && end + strspn(end, ".eE+-") == json->end))
-        end_early(json);
+        json_give_up(json);
     return TRUE;
 }
 
@@ -221,7 +221,7 @@ static inline gboolean next_in(JsonReader *json, char closer) {
         return FALSE;
     }
     if (G_UNLIKELY(json->at == json->end)) {
-        end_early(json);
+        json_give_up(json);
         return FALSE;
     }
     json->at += next == closer;
@@ -243,8 +243,10 @@ static inline __attribute__((always_inline)) gboolean read_key(JsonReader *json,
     return TRUE;
 }
 
-static inline GString *emptied(GString *text) {
-    text->str[text->len = 0] = 0;
+/* Makes ready to append a value to what is left. */
+static inline GString *cut_to(JsonReader *json, GString *text, size_t length) {
+    text->str[text->len = length] = 0;
+    json->longest = length + JSON_LONGEST_TEXT;
     return text;
 }
 
@@ -253,15 +255,15 @@ gboolean json_next_item(JsonReader *json) {
 }
 
 gboolean json_next_member(JsonReader *json, GString *key) {
-    return next_in(json, '}') && read_key(json, emptied(key), TRUE);
+    return next_in(json, '}') && read_key(json, cut_to(json, key, 0), TRUE);
 }
 
 static void copy_value(JsonReader *json, GString *out, int depth) {
     char first = json_peek(json);
     if (first == '"') {
-        keep(out, "\"", 1);
+        keep(json, out, "\"", 1);
         read_string(json, out, FALSE);
-        keep(out, "\"", 1);
+        keep(json, out, "\"", 1);
         return;
     }
     if (first != '{' && first != '[') {
@@ -273,22 +275,22 @@ static void copy_value(JsonReader *json, GString *out, int depth) {
         return;
     }
     char closer = first == '{' ? '}' : ']';
-    keep(out, json->at++, 1);
+    keep(json, out, json->at++, 1);
     json->is_first = TRUE;
     for (size_t commas = 0; next_in(json, closer); commas = 1) {
-        keep(out, ",", commas);
+        keep(json, out, ",", commas);
         if (first == '{') {
-            keep(out, "\"", 1);
+            keep(json, out, "\"", 1);
             read_key(json, out, FALSE);
-            keep(out, "\":", 2);
+            keep(json, out, "\":", 2);
         }
         copy_value(json, out, depth + 1);
     }
-    keep(out, &closer, 1);
+    keep(json, out, &closer, 1);
 }
 
 void json_copy(JsonReader *json, GString *out) {
-    copy_value(json, out, 0);
+    copy_value(json, cut_to(json, out, out->len), 0);
 }
 
 void json_skip(JsonReader *json) {
@@ -304,9 +306,10 @@ gboolean json_enter(JsonReader *json, char bracket) {
     return json->is_first = TRUE;
 }
 
-gboolean json_read_text(JsonReader *json, GString *text) {
+gboolean json_append_text(JsonReader *json, GString *text) {
+    size_t start = text->len;
     char first = json_peek(json);
-    emptied(text);
+    cut_to(json, text, start);
     if (first == '"') {
         read_string(json, text, TRUE);
         return TRUE;
@@ -315,8 +318,12 @@ gboolean json_read_text(JsonReader *json, GString *text) {
         json_skip(json);
     else if (read_word(json, text))
         return TRUE;
-    emptied(text);
+    cut_to(json, text, start);
     return FALSE;
+}
+
+gboolean json_read_text(JsonReader *json, GString *text) {
+    return json_append_text(json, cut_to(json, text, 0));
 }
 
 gboolean decimal_parse(const char *text, int shift, int64_t *number) {

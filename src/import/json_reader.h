@@ -23,6 +23,7 @@ typedef struct JsonReader {
     Input *input;    /* null for a text */
     int64_t newlines;
     int64_t mended;
+    size_t longest;    /* the length past which the text that is being appended to has too much */
     gboolean is_cut;   /* the input ended inside a value */
     gboolean is_first; /* nothing has been read since the last opening bracket */
     GError *error;
@@ -48,6 +49,9 @@ static inline gboolean json_has_stopped(const JsonReader *json) {
 /* Stops reading, with an error that says where. */
 G_GNUC_PRINTF(2, 3) void json_refuse(JsonReader *json, const char *format, ...);
 
+/* Acts as if the input ended here. */
+void json_give_up(JsonReader *json);
+
 char json_peek_past_space(JsonReader *json);
 
 /* The first character of what comes next, or 0 at the end. */
@@ -67,6 +71,9 @@ gboolean json_next_member(JsonReader *json, GString *key);
 /* Sets `text` to a string's content or a number's digits. Any other value is skipped, and gives FALSE and an
  * empty text. */
 gboolean json_read_text(JsonReader *json, GString *text);
+
+/* The same, but it appends. */
+gboolean json_append_text(JsonReader *json, GString *text);
 
 /* Appends the next value as strict JSON without spaces, but stops appending past JSON_LONGEST_TEXT. */
 void json_copy(JsonReader *json, GString *out);

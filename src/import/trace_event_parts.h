@@ -1,8 +1,8 @@
 /* What the three passes over trace-event JSON share.
  *
- * trace_event.c reads the file into two sorters. trace_event_pairs.c takes the first, of events that mean
- * something only with others, and adds what they make to the second. trace_event_rows.c nests that for the
- * sink.
+ * trace_event.c reads the file, whose events trace_event_members.c puts in two sorters. trace_event_pairs.c
+ * takes the first, of events that mean something only with others, and adds what they make to the second.
+ * trace_event_rows.c nests that for the sink.
  */
 #ifndef WEFT_IMPORT_TRACE_EVENT_PARTS_H
 #define WEFT_IMPORT_TRACE_EVENT_PARTS_H
@@ -96,6 +96,10 @@ typedef struct EventImport {
     size_t unended_words;
     int64_t origin_ns;
     int64_t latest_ns;
+    int64_t position; /* of the latest event in the file */
+    int64_t timed_events;
+    int64_t unordered;
+    int64_t unread; /* events of kinds that Weft has no place for */
     int64_t skipped;
     int64_t shortened;  /* arguments and notes that did not fit whole */
     const char *excess; /* what there is too much of, once a limit is passed */

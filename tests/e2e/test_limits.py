@@ -48,6 +48,7 @@ def refusal(directory, content, *command):
 TRACES = {
     "json-depth": (endless('[{"args":', "["), "limit of 1,000"),
     "json-name": (endless('[{"ph":"i","ts":0,"name":"', "n"), "limit of 16 MB"),
+    "json-event": (endless("[{", '"name":"' + "n" * 1000 + '",'), "limit of 64 MB"),
     "json-begins": (endless("[", '{"ph":"B","ts":0},'), "begins without an end"),
     "json-unended": (endless("[", '{"ph":"X","ts":0,"args":{"a":"' + "n" * 900 + '"}},'),
                      "begins without an end"),

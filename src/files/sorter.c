@@ -1,4 +1,5 @@
-/* Runs are sorted by radix. While one is filled, a second thread sorts and spills the one before. */
+/* Runs are sorted by radix. While one is filled, a second thread sorts and spills the one before. The
+ * last stays in memory, and is merged with what the file gives. */
 #include "files/sorter.h"
 
 #include "files/spill.h"
@@ -24,7 +25,9 @@ struct Sorter {
     GThread *spiller;
     Spill *spill; /* null while everything fits in one run */
     gboolean is_giving;
-    size_t next;
+    size_t next;              /* of `run` */
+    const SortEntry *spilled; /* the spill's next, or null once it has ended */
+    gboolean needs_spilled;
     SortedItem item;
 };
 
@@ -136,13 +139,11 @@ void *sorter_add(Sorter *sorter, int64_t key, int64_t tie, size_t size) {
 
 static void begin_giving(Sorter *sorter) {
     sorter->is_giving = TRUE;
-    if (sorter->spill) {
-        hand_over(sorter);
-        g_clear_pointer(&sorter->spiller, g_thread_join);
-        clear_run(&sorter->run);
-        clear_run(&sorter->full);
-    }
     sort_run(&sorter->run);
+    g_clear_pointer(&sorter->run.spare, g_free);
+    g_clear_pointer(&sorter->spiller, g_thread_join);
+    clear_run(&sorter->full);
+    sorter->needs_spilled = sorter->spill != NULL;
 }
 
 static const SortedItem *give(Sorter *sorter, const SortEntry *entry, const void *bytes) {
@@ -153,14 +154,15 @@ static const SortedItem *give(Sorter *sorter, const SortEntry *entry, const void
 const SortedItem *sorter_next(Sorter *sorter) {
     if (G_UNLIKELY(!sorter->is_giving))
         begin_giving(sorter);
-    if (sorter->spill) {
-        const SortEntry *entry = spill_next(sorter->spill);
-        return entry ? give(sorter, entry, entry + 1) : NULL;
-    }
-    if (sorter->next == sorter->run.count)
-        return NULL;
-    size_t index = sorter->next++;
-    return give(sorter, &sorter->run.entries[index], bytes_at(&sorter->run, index));
+    if (sorter->needs_spilled && !(sorter->spilled = spill_next(sorter->spill)) &&
+        !sorter_check(sorter, NULL))
+        sorter->next = sorter->run.count;
+    const SortEntry *spilled = sorter->spilled;
+    const SortEntry *kept = sorter->next < sorter->run.count ? &sorter->run.entries[sorter->next] : NULL;
+    sorter->needs_spilled = spilled && !(kept && entry_precedes(kept, spilled));
+    if (sorter->needs_spilled)
+        return give(sorter, spilled, spilled + 1);
+    return kept ? give(sorter, kept, bytes_at(&sorter->run, sorter->next++)) : NULL;
 }
 
 gboolean sorter_check(const Sorter *sorter, GError **error) {

@@ -1,5 +1,6 @@
 #include "import/json_reader.h"
 
+#include "import/json_plain.h"
 #include "model/error.h"
 #include "model/text.h"
 
@@ -130,9 +131,7 @@ static void read_control(JsonReader *json, GString *out, gboolean decodes) {
 static inline __attribute__((always_inline)) void read_string(JsonReader *json, GString *out,
                                                               gboolean decodes) {
     for (json->at++;;) {
-        const char *at = json->at;
-        while ((unsigned char)*at >= ' ' && *at != '"' && *at != '\\')
-            at++;
+        const char *at = past_plain_text(json->at);
         keep(json, out, json->at, (size_t)(at - json->at));
         json->at = at;
         if (decodes && G_UNLIKELY(out->len > json->longest)) {
@@ -150,26 +149,6 @@ static inline __attribute__((always_inline)) void read_string(JsonReader *json, 
             return;
         }
     }
-}
-
-static inline const char *past_digits(const char *at) {
-    while (*at >= '0' && *at <= '9')
-        at++;
-    return at;
-}
-
-/* Gives `start` if no number is there. */
-static inline const char *past_number(const char *start) {
-    const char *digits = start + (*start == '-');
-    const char *at = *digits == '0' ? digits + 1 : past_digits(digits);
-    if (at == digits)
-        return start;
-    if (*at == '.' && g_ascii_isdigit(at[1]))
-        at = past_digits(at + 1);
-    if (*at != 'e' && *at != 'E')
-        return at;
-    digits = at + 1 + (at[1] == '-' || at[1] == '+');
-    return g_ascii_isdigit(*digits) ? past_digits(digits) : at;
 }
 
 static void read_name(JsonReader *json, GString *out) {
@@ -337,13 +316,13 @@ gboolean decimal_parse(const char *text, int shift, int64_t *number) {
         return FALSE;
     int64_t value = 0;
     int64_t wanted = point - at + shift + CLAMP(exponent, -LONGEST_WORD, LONGEST_WORD);
-    for (; wanted > 0; wanted--) {
-        at += at == point && at < end;
-        if (value >= most / 10)
-            return FALSE;
-        value = value * 10 + (at < end ? *at++ - '0' : 0);
-    }
+    for (; wanted > 0 && at < point && value < most / 10; wanted--)
+        value = value * 10 + (*at++ - '0');
     at += at == point && at < end;
+    for (; wanted > 0 && value < most / 10; wanted--)
+        value = value * 10 + (at < end ? *at++ - '0' : 0);
+    if (wanted > 0)
+        return FALSE;
     value += wanted == 0 && at < end && *at >= '5';
     *number = *text == '-' ? -value : value;
     return TRUE;

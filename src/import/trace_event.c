@@ -1,6 +1,7 @@
 /* The importer of Chrome's trace-event JSON: it reads the file, and passes on each event's members. */
 #include "import/conveyor.h"
 #include "import/import.h"
+#include "import/json_plain.h"
 #include "import/trace_event_members.h"
 #include "model/error.h"
 #include "store/index.h"
@@ -25,41 +26,61 @@ typedef struct Reading {
     int64_t rank;
 } Reading;
 
-static inline Member member_named(const GString *key) {
+static inline __attribute__((always_inline)) Member member_named(const char *key, size_t length) {
 #define X(NAME, text) \
-    if (key->len == sizeof(text) - 1 && memcmp(key->str, text, sizeof(text) - 1) == 0) \
+    if (length == sizeof(text) - 1 && memcmp(key, text, sizeof(text) - 1) == 0) \
         return MEMBER_##NAME;
     MEMBERS(X)
 #undef X
     return MEMBER_END;
 }
 
-/* Gives the place of the head, for end_member. */
-static inline size_t begin_member(GString *parcel) {
-    text_extend(parcel, sizeof(MemberHead));
-    return parcel->len - sizeof(MemberHead);
+static inline size_t member_size(size_t length) {
+    return sizeof(MemberHead) + length + 1;
 }
 
-static inline void end_member(GString *parcel, size_t start, Member member) {
-    *(MemberHead *)(parcel->str + start) =
-        (MemberHead){member, (uint32_t)(parcel->len - start - sizeof(MemberHead))};
-    text_extend(parcel, 1)[0] = 0;
+static inline void write_member(char *to, Member member, const char *text, size_t length) {
+    *(MemberHead *)to = (MemberHead){member, (uint32_t)length};
+    *(char *)mempcpy(to + sizeof(MemberHead), text, length) = 0;
 }
 
 static inline void put_member(GString *parcel, Member member, const char *text, size_t length) {
-    size_t start = begin_member(parcel);
-    text_put_bytes(parcel, text, length);
-    end_member(parcel, start, member);
+    write_member(text_extend(parcel, member_size(length)), member, text, length);
 }
 
-static inline void read_member(Reading *reading, Member member) {
-    size_t start = begin_member(reading->parcel);
-    if (member == MEMBER_ARGS || member >= MEMBER_FLOW_IN)
-        json_copy(&reading->json, reading->parcel);
+/* Takes the members that come next, as long as they are plain and the parcel need not grow. */
+static inline void read_plain_members(JsonReader *json, GString *parcel) {
+    char *to = parcel->str + parcel->len;
+    const char *full = parcel->str + MIN(parcel->allocated_len, MOST_EVENT_BYTES);
+    const char *at = json->at;
+    gboolean is_first = json->is_first;
+    PlainMember plain;
+    for (const char *next; (next = past_plain_member(at, is_first, &plain)); at = next, is_first = FALSE) {
+        Member member = member_named(plain.key, plain.key_length);
+        if (member == MEMBER_END)
+            continue;
+        if ((member >= MEMBER_ARGS && plain.value_length > 0) ||
+            (ptrdiff_t)member_size(plain.value_length) >= full - to)
+            break;
+        write_member(to, member, plain.value, plain.value_length);
+        to += member_size(plain.value_length);
+    }
+    parcel->len = (size_t)(to - parcel->str);
+    json->at = at;
+    json->is_first = is_first;
+}
+
+static void read_member(Reading *reading, Member member) {
+    GString *parcel = reading->parcel;
+    text_extend(parcel, sizeof(MemberHead));
+    size_t start = parcel->len;
+    if (member >= MEMBER_ARGS)
+        json_copy(&reading->json, parcel);
     else
-        json_append_text(&reading->json, reading->parcel);
-    end_member(reading->parcel, start, member);
-    if (G_UNLIKELY(reading->parcel->len > MOST_EVENT_BYTES))
+        json_append_text(&reading->json, parcel);
+    ((MemberHead *)(parcel->str + start))[-1] = (MemberHead){member, (uint32_t)(parcel->len - start)};
+    text_extend(parcel, 1)[0] = 0;
+    if (G_UNLIKELY(parcel->len > MOST_EVENT_BYTES))
         json_refuse(&reading->json, "an event is longer than the limit of 64 MB");
 }
 
@@ -87,9 +108,9 @@ static void read_event(Reading *reading, char phase) {
         return;
     }
     size_t start = reading->parcel->len;
-    gboolean is_empty = TRUE;
-    for (; json_next_member(json, reading->key); is_empty = FALSE) {
-        Member member = member_named(reading->key);
+    gboolean is_empty = json_peek(json) == '}';
+    while (read_plain_members(json, reading->parcel), json_next_member(json, reading->key)) {
+        Member member = member_named(reading->key->str, reading->key->len);
         if (member == MEMBER_END)
             json_skip(json);
         else if (member == MEMBER_ID2)

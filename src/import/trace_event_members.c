@@ -7,17 +7,22 @@
 
 typedef struct Event {
     EventImport *import;
-    GString members[MEMBER_END]; /* they point into the parcel, and cannot grow */
+    const GString *members[MEMBER_END];
+    GString views[MEMBER_END]; /* they point into the parcel, and cannot grow */
     int64_t ns;
     GString *key;
     GString *value;
     GString *text;
 } Event;
 
-#define MEMBER(event, NAME) ((const GString *)&(event)->members[MEMBER_##NAME])
+#define MEMBER(event, NAME) ((event)->members[MEMBER_##NAME])
 
-static GString view_of(const char *text) {
-    return (GString){(char *)text, strlen(text)};
+static const GString absent = {(char *)""};
+
+static inline void set_member(Event *event, Member member, const char *text, size_t length) {
+    event->views[member].str = (char *)text;
+    event->views[member].len = length;
+    event->members[member] = &event->views[member];
 }
 
 static gboolean has_local_id(const Event *event) {
@@ -29,7 +34,7 @@ static Row *thread_of(Event *event) {
 }
 
 /* Writers give complete events in the order of their starts or of their ends, and either is in order. */
-static void add(Event *event, Row *row, Item item, const uint64_t *words, size_t count) {
+static inline void add(Event *event, Row *row, Item item, const uint64_t *words, size_t count) {
     item.row = row->index;
     event->import->unordered += event->ns < row->read_ns && item.end_ns < row->read_end_ns;
     row->read_ns = event->ns;
@@ -38,7 +43,7 @@ static void add(Event *event, Row *row, Item item, const uint64_t *words, size_t
 }
 
 static void add_instant(Event *event, WireOp op, const char *name, const uint64_t *words, size_t count) {
-    uint32_t site = event_site(event->import, (Site){.op = op, name});
+    uint32_t site = event_site(event->import, &(Site){.op = op, name});
     add(event, thread_of(event), (Item){.site = site, .kind = ITEM_INSTANT, event->ns}, words, count);
 }
 
@@ -82,7 +87,7 @@ static void add_span(Event *event, Row *row, ItemKind kind, int64_t end_ns, uint
     uint32_t count = event_pack_args(event->import, words, MEMBER(event, ARGS), NULL);
     uint32_t site =
         event_site(event->import,
-                   (Site){.op = OP_REGION, MEMBER(event, NAME)->str, .category = MEMBER(event, CAT)->str});
+                   &(Site){.op = OP_REGION, MEMBER(event, NAME)->str, .category = MEMBER(event, CAT)->str});
     add(event, row, (Item){.site = site, .kind = kind, end_ns, key}, words, count);
     if (kind != ITEM_COMPLETE || end_ns == NEVER_ENDS)
         event_count_open(event->import, kind != ITEM_END, count);
@@ -123,8 +128,8 @@ static gboolean is_total(Event *event) {
 static void add_total(Event *event, int64_t duration_ns) {
     g_autofree char *name =
         g_strdup_printf("%s: %s", MEMBER(event, NAME)->str, duration_text(duration_ns).text);
-    event->members[MEMBER_NAME] = view_of(name);
-    event->members[MEMBER_TID] = view_of("totals");
+    set_member(event, MEMBER_NAME, name, strlen(name));
+    set_member(event, MEMBER_TID, "totals", strlen("totals"));
     add_note(event);
 }
 
@@ -179,7 +184,8 @@ static void add_sample(Event *event) {
         return;
     }
     item.key = MEMBER(event, SF)->len > 0 ? hash_text(MEMBER(event, SF), 0) : 0;
-    item.site = name->len > 0 ? event_site(event->import, (Site){.op = OP_SAMPLE, .function = name->str}) : 0;
+    item.site =
+        name->len > 0 ? event_site(event->import, &(Site){.op = OP_SAMPLE, .function = name->str}) : 0;
     event_add(event->import, event->ns, event->import->position, item, NULL, 0);
 }
 
@@ -231,7 +237,7 @@ static void take_event(Event *event, char phase) {
 
 static void clear_members(Event *event) {
     for (Member member = 0; member < MEMBER_END; member++)
-        event->members[member] = view_of("");
+        event->members[member] = &absent;
 }
 
 gboolean event_take_parcel(void *import, const GString *parcel) {
@@ -240,18 +246,18 @@ gboolean event_take_parcel(void *import, const GString *parcel) {
     g_autoptr(GString) text = g_string_new(NULL);
     Event event = {import, .key = key, value, text};
     clear_members(&event);
-    for (char *at = parcel->str, *end = at + parcel->len; at < end;) {
-        MemberHead head = *(const MemberHead *)at;
-        GString member = {at + sizeof head, head.length};
-        at = member.str + member.len + 1;
-        if (head.member != MEMBER_END) {
-            event.members[head.member] = member;
+    for (const char *at = parcel->str, *end = at + parcel->len; at < end;) {
+        const MemberHead *head = (const void *)at;
+        const char *content = at + sizeof *head;
+        at = content + head->length + 1;
+        if (head->member != MEMBER_END) {
+            set_member(&event, head->member, content, head->length);
             continue;
         }
         if (MEMBER(&event, ARGS)->len <= strlen("{}") || *MEMBER(&event, ARGS)->str != '{')
-            event.members[MEMBER_ARGS] = view_of("");
+            event.members[MEMBER_ARGS] = &absent;
         event.import->position++;
-        take_event(&event, *MEMBER(&event, PH)->str ?: *member.str);
+        take_event(&event, *MEMBER(&event, PH)->str ?: *content);
         if (G_UNLIKELY(event.import->excess))
             return FALSE;
         clear_members(&event);

@@ -8,7 +8,7 @@
 
 #include "import/trace_event_parts.h"
 
-/* Those that are read, the commonest first. X(NAME, key) */
+/* Those that are read. X(NAME, key) */
 #define MEMBERS(X) \
     X(PH, "ph") \
     X(TS, "ts") \
@@ -17,18 +17,19 @@
     X(TID, "tid") \
     X(CAT, "cat") \
     X(DUR, "dur") \
-    X(ARGS, "args") \
     X(ID, "id") \
-    X(ID2, "id2") \
     X(SCOPE, "scope") \
     X(TDUR, "tdur") \
     X(SF, "sf") \
     X(BIND_ID, "bind_id") \
+    X(ARGS, "args") \
+    X(ID2, "id2") \
     X(FLOW_IN, "flow_in") \
     X(FLOW_OUT, "flow_out") \
     /* end of the list */
 
-/* The arguments and the last two are JSON. MEMBER_ID2 is the key inside `id2`, whose value is MEMBER_ID. */
+/* From MEMBER_ARGS on, the file has more than a text, and the member is its JSON. But MEMBER_ID2 is the key
+ * inside `id2`, whose value is MEMBER_ID. */
 typedef enum Member {
 #define X(NAME, key) MEMBER_##NAME,
     MEMBERS(X)

@@ -1,4 +1,4 @@
-/* The processes, rows, sites and items that reading trace-event JSON gathers, and their limits. Names are
+/* The processes, rows, sites and arguments that reading trace-event JSON gathers, and their limits. Names are
  * told apart by 64-bit hashes. */
 #include "import/limits.h"
 #include "import/trace_event_parts.h"
@@ -120,40 +120,26 @@ static inline uint64_t hash_more(uint64_t hash, const char *text, size_t *bytes)
     return length > 0 ? XXH3_64bits_withSeed(text, length, hash) : hash + 1;
 }
 
-uint32_t event_site(EventImport *import, Site site) {
+uint32_t event_site(EventImport *import, Site *site) {
     size_t bytes = 0;
-    uint64_t name = hash_more((uint64_t)site.op << 32, site.name, &bytes);
-    uint64_t hash = hash_more(hash_more(name, site.category ?: site.function, &bytes), site.file, &bytes) ^
-                    (uint64_t)site.line << 8;
+    uint64_t name = hash_more((uint64_t)site->op << 32, site->name, &bytes);
+    uint64_t hash = hash_more(hash_more(name, site->category ?: site->function, &bytes), site->file, &bytes) ^
+                    (uint64_t)site->line << 8;
     uint64_t *id = idmap_at(&import->by_hash, hash);
     if (G_LIKELY(*id))
         return (uint32_t)*id;
-    name = site.name && *site.name ? name : 0;
-    *id = site.id = g_array_append_val(import->site_names, name)->len - 1;
-    SINK_RECORD(import->sink, SITE, &site);
+    name = site->name && *site->name ? name : 0;
+    *id = site->id = g_array_append_val(import->site_names, name)->len - 1;
+    SINK_RECORD(import->sink, SITE, site);
     count_name(import, bytes);
-    return (uint32_t)site.id;
+    return (uint32_t)site->id;
 }
 
 void event_add_frame(EventImport *import, uint64_t key, Site site, uint64_t parent) {
     site.op = OP_SAMPLE;
-    StackFrame frame = {event_site(import, site), parent};
+    StackFrame frame = {event_site(import, &site), parent};
     *idmap_at(&import->frames_by_key, key) = g_array_append_val(import->frames, frame)->len;
     count_name(import, 0);
-}
-
-void event_add(EventImport *import, int64_t ns, int64_t position, Item item, const uint64_t *words,
-               size_t count) {
-    gboolean is_whole = item.kind >= ITEM_COMPLETE;
-    if (is_whole) {
-        import->origin_ns = MIN(import->origin_ns, ns);
-        import->latest_ns = MAX(import->latest_ns, item.end_ns == NEVER_ENDS ? ns : item.end_ns);
-    }
-    Item *place = sorter_add(is_whole ? import->items : import->halves, ns, position,
-                             sizeof item + count * sizeof *words);
-    *place = item;
-    if (count > 0)
-        memcpy(place + 1, words, count * sizeof *words);
 }
 
 /* How much of a member to keep so that it takes about `most` bytes, or 0 if it is no text that can be cut. */

@@ -14,6 +14,7 @@
 #include "model/sink.h"
 #include "model/span_args.h"
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #define NEVER_ENDS INT64_MAX
@@ -121,13 +122,25 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventImport, event_import_free)
 EventProcess *event_process(EventImport *import, const GString *pid);
 Row *event_thread(EventImport *import, const GString *pid, const GString *tid);
 Row *event_async_row(EventImport *import, const GString *pid, const GString *category);
-uint32_t event_site(EventImport *import, Site site);
+uint32_t event_site(EventImport *import, Site *site);
 
 Row *event_add_row(EventImport *import, EventProcess *process, int64_t tid, const char *name);
 const char *event_keep_text(EventImport *import, const char *text);
 void event_add_frame(EventImport *import, uint64_t key, Site site, uint64_t parent);
-void event_add(EventImport *import, int64_t ns, int64_t position, Item item, const uint64_t *words,
-               size_t count);
+
+static inline void event_add(EventImport *import, int64_t ns, int64_t position, Item item,
+                             const uint64_t *words, size_t count) {
+    gboolean is_whole = item.kind >= ITEM_COMPLETE;
+    if (is_whole) {
+        import->origin_ns = MIN(import->origin_ns, ns);
+        import->latest_ns = MAX(import->latest_ns, item.end_ns == NEVER_ENDS ? ns : item.end_ns);
+    }
+    Item *place = sorter_add(is_whole ? import->items : import->halves, ns, position,
+                             sizeof item + count * sizeof *words);
+    *place = item;
+    if (count > 0)
+        memcpy(place + 1, words, count * sizeof *words);
+}
 
 /* Lays out as many members of a JSON object as fit, and gives the count of words. Those of `later`, which may
  * be null, replace those of the same name. */

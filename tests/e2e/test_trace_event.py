@@ -207,6 +207,17 @@ def test_a_file_that_stops_anywhere_in_an_event_keeps_those_before(load):
         assert trace.tuples("SELECT (SELECT count(*) FROM spans), lost FROM trust") == [(2, 1)], length
 
 
+@pytest.mark.parametrize("layout", [{"separators": (",", ":")}, {}, {"indent": "\t"},
+                                    {"separators": (" , ", " : ")}], ids=["tight", "usual", "tabs", "loose"])
+def test_members_mean_the_same_however_they_are_spaced(load, layout):
+    events = [event("X", "a,}", -1.5e-3, dur="2", args={}, other={}), event("X", {}, 3, dur=1, args="{text}"),
+              event("X", 7, 5, dur=1, args={"n": 1}, id2={}, other=[1]), {}]
+    trace = load(json.dumps(events, **layout))
+    assert trace.tuples("SELECT name, start, dur, args FROM spans") == [
+        ("a,}", 0, 2000, None), ("", 3002, 1000, None), ("7", 5002, 1000, '{"n":1}')]
+    assert trace.tuples("SELECT repairs, lost FROM trust") == [(0, 0)]
+
+
 def test_values_may_straddle_the_readers_window(load):
     names = [f"é\n{'x' * (number % 13)}" for number in range(30000)]
     events = [event("X", name, number, dur=0.5) for number, name in enumerate(names)]

@@ -9,12 +9,8 @@
 /* A lock held for less of the run than this is taken in whatever order threads reach it. */
 #define MOST_HELD_IF_LOOSE 0.1
 
-/* A longer wake-up is a wait for a CPU, which the simulation works out for itself. Starting or reaping a
- * process is real work in the kernel. */
-enum {
-    LONGEST_WAKE_UP_NS = 30000,
-    LONGEST_PROCESS_CHANGE_NS = 1000000
-};
+/* Starting or reaping a process is real work in the kernel, and takes longer than a wake-up. */
+#define LONGEST_PROCESS_CHANGE_NS 1000000
 
 #define GUARDS_A_CONDITION (UINT64_C(1) << 63)
 
@@ -72,6 +68,8 @@ static Demand demand_of(const Graph *graph, const Node *node, const IdMap *locks
                      .wait_ns = wait_ns - wait_cpu_ns,
                      .stands_alone = (node->cause == NO_NODE && node->peer == NO_NODE) ||
                                      order_is_chance(graph, node, locks)};
+    demand.is_race = node->kind == NODE_MUTEX && !demand.stands_alone &&
+                     !(idmap_get(locks, node->object) & GUARDS_A_CONDITION);
     demand.on_schedule =
         node->kind == NODE_START || (node->kind == NODE_TIMER && node->object != 0 && !node->open);
     if (node_is_mpi(node) && demand.stands_alone) {

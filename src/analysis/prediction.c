@@ -1,7 +1,7 @@
 #include "analysis/prediction.h"
 
 #include "analysis/samples.h"
-#include "analysis/simulation.h"
+#include "analysis/turns.h"
 #include "store/names.h"
 #include "wire/mpi.h"
 
@@ -12,10 +12,19 @@ typedef struct Saving {
     double wait_cpu; /* the kernel's work in the call */
 } Saving;
 
+/* The baseline with its pools' tasks or its busy mutexes shared afresh, as they are after any change. */
+typedef struct Unchanged {
+    const Graph *graph;
+    const Demand *demands;
+    Pools *pools; /* at most one of these two is set */
+    Turns *turns;
+    double ns;
+} Unchanged;
+
 struct Change {
     Analysis *analysis;
     Selection selection;
-    const Baseline *baseline;
+    const Unchanged *unchanged;
     Demand *demands;
     Saving *savings;
     uint32_t first_saved; /* the nodes that have savings lie between these */
@@ -26,14 +35,33 @@ struct Change {
     bool changes_transfers; /* the stretches are calls of MPI */
 };
 
-Change *change_new(Analysis *analysis) {
+static void *simulate_unchanged(Analysis *analysis) {
     const Baseline *baseline = baseline_of(analysis);
-    const Graph *graph = baseline->graph;
+    Pools *pools = pools_new(baseline->pool_finder);
+    Turns *turns = pools ? NULL : turns_new(baseline);
+    const Graph *graph = turns ? &turns->graph : baseline->graph;
+    const Demand *demands = turns ? turns->demands : baseline->demands;
+    double ns = pools || turns ? simulate(graph, demands, pools, graph->cores, NULL) : baseline->simulated_ns;
+    Unchanged *unchanged = g_new(Unchanged, 1);
+    *unchanged = (Unchanged){graph, demands, pools, turns, MAX(ns, 1)};
+    return unchanged;
+}
+
+static void free_unchanged(void *unchanged) {
+    g_clear_pointer(&((Unchanged *)unchanged)->pools, pools_free);
+    g_clear_pointer(&((Unchanged *)unchanged)->turns, turns_free);
+    g_free(unchanged);
+}
+
+Change *change_new(Analysis *analysis) {
+    static const SharedResult kind = {simulate_unchanged, free_unchanged};
+    const Unchanged *unchanged = analysis_result(analysis, &kind);
+    const Graph *graph = unchanged->graph;
     Change *change = g_new(Change, 1);
     *change = (Change){.analysis = analysis,
                        .selection = analysis->selection,
-                       .baseline = baseline,
-                       .demands = g_memdup2(baseline->demands, graph->node_count * sizeof(Demand)),
+                       .unchanged = unchanged,
+                       .demands = g_memdup2(unchanged->demands, graph->node_count * sizeof(Demand)),
                        .savings = g_new0(Saving, graph->node_count),
                        .first_saved = UINT32_MAX,
                        .cores = graph->cores};
@@ -58,7 +86,7 @@ static double share_within(const Selection *stretch, int64_t start_ns, int64_t e
 
 void change_stretch(Change *change, const TraceThread *thread, int64_t from_ns, int64_t to_ns,
                     double factor) {
-    const Graph *graph = change->baseline->graph;
+    const Graph *graph = change->unchanged->graph;
     const Node *node = change->last_node;
     if (!node || node->thread != thread->index || from_ns < node_work_start_ns(node) ||
         from_ns > node->leave_ns)
@@ -83,13 +111,13 @@ void change_stretch(Change *change, const TraceThread *thread, int64_t from_ns, 
 /* Moves the savings into the demands, and returns the time that was found since the last call. */
 static int64_t settle(Change *change) {
     for (uint32_t i = change->first_saved; i < change->end_of_saved; i++) {
-        const Node *node = &change->baseline->graph->nodes[i];
+        const Node *node = &change->unchanged->graph->nodes[i];
         Demand *demand = &change->demands[i];
         float work = (float)MAX(1 - change->savings[i].work, 0);
         float wait = (float)MAX(1 - change->savings[i].wait, 0);
         /* Some of a node's CPU time may be the kernel's, in its wait. */
         float working_ns = (float)node_work_ns(node) * node->cpu_share;
-        float working = MIN(working_ns / MAX(change->baseline->demands[i].cpu_ns, 1), 1);
+        float working = MIN(working_ns / MAX(change->unchanged->demands[i].cpu_ns, 1), 1);
         demand->cpu_ns *= working * work + (1 - working) * (float)MAX(1 - change->savings[i].wait_cpu, 0);
         demand->away_ns *= work;
         demand->wait_ns *= wait;
@@ -221,34 +249,11 @@ void change_cores(Change *change, uint32_t cores) {
     change->cores = MAX(cores, 1);
 }
 
-/* The baseline with its pools' tasks shared afresh, as they are after any change. */
-typedef struct Unchanged {
-    Pools *pools; /* or null */
-    double ns;
-} Unchanged;
-
-static void *simulate_unchanged(Analysis *analysis) {
-    const Baseline *baseline = baseline_of(analysis);
-    const Graph *graph = baseline->graph;
-    Unchanged *unchanged = g_new(Unchanged, 1);
-    *unchanged = (Unchanged){pools_new(baseline->pool_finder), baseline->simulated_ns};
-    if (unchanged->pools)
-        unchanged->ns = MAX(simulate(graph, baseline->demands, unchanged->pools, graph->cores, NULL), 1);
-    return unchanged;
-}
-
-static void free_unchanged(void *unchanged) {
-    g_clear_pointer(&((Unchanged *)unchanged)->pools, pools_free);
-    g_free(unchanged);
-}
-
 /* The ratio to the simulated baseline carries over what the simulation leaves out, such as other programs. */
 int64_t change_predict(Change *change) {
-    static const SharedResult kind = {simulate_unchanged, free_unchanged};
-    const Baseline *baseline = change->baseline;
+    const Unchanged *unchanged = change->unchanged;
     settle(change);
-    const Unchanged *unchanged = analysis_result(change->analysis, &kind);
     double ratio =
-        simulate(baseline->graph, change->demands, unchanged->pools, change->cores, NULL) / unchanged->ns;
-    return (int64_t)MIN(ratio * (double)baseline->graph->trace->end_ns, (double)MAX_TICKS);
+        simulate(unchanged->graph, change->demands, unchanged->pools, change->cores, NULL) / unchanged->ns;
+    return (int64_t)MIN(ratio * (double)unchanged->graph->trace->end_ns, (double)MAX_TICKS);
 }

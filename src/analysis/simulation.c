@@ -17,8 +17,16 @@ typedef struct Runner {
     uint32_t node;
     Slice slice;
     Stage stage;
-    uint32_t next_waiter; /* 1 + a thread that waits for the same node */
+    uint32_t next_waiter; /* 1 + a thread that waits for the same node or mutex */
 } Runner;
+
+/* Each names 1 + a thread, or is 0. */
+typedef struct Mutex {
+    uint32_t holder;
+    uint32_t woken; /* and on its way to try again */
+    uint32_t first_sleeper;
+    uint32_t last_sleeper;
+} Mutex;
 
 typedef struct Due {
     double at;
@@ -45,6 +53,7 @@ typedef struct Simulation {
      * first one, with ROUND_FOLLOWER set.
      */
     uint32_t *waiters;
+    GHashTable *mutexes; /* by object */
     double now_ns;
     double served_ns; /* the CPU time that a thread would have had by now, had it always wanted one */
     DueHeap working;  /* due at a `served_ns` */
@@ -89,6 +98,46 @@ static bool join_round(Simulation *simulation, uint32_t node) {
     return true;
 }
 
+static Mutex *mutex_of(Simulation *simulation, const Node *node) {
+    Mutex *mutex = g_hash_table_lookup(simulation->mutexes, GUINT_TO_POINTER(node->object));
+    if (!mutex) {
+        mutex = g_new0(Mutex, 1);
+        g_hash_table_insert(simulation->mutexes, GUINT_TO_POINTER(node->object), mutex);
+    }
+    return mutex;
+}
+
+static bool take_mutex(Simulation *simulation, uint32_t thread, Mutex *mutex) {
+    if (mutex->woken == thread + 1)
+        mutex->woken = 0;
+    if (!mutex->holder) {
+        mutex->holder = thread + 1;
+        return true;
+    }
+    simulation->runners[thread].next_waiter = 0;
+    if (mutex->first_sleeper)
+        simulation->runners[mutex->last_sleeper - 1].next_waiter = thread + 1;
+    else
+        mutex->first_sleeper = thread + 1;
+    mutex->last_sleeper = thread + 1;
+    return false;
+}
+
+/* The thread that it wakes arrives anew, and may find that another came first. */
+static bool release_mutex(Simulation *simulation, uint32_t thread, Mutex *mutex) {
+    mutex->holder = 0;
+    if (mutex->woken || !mutex->first_sleeper)
+        return true;
+    mutex->woken = mutex->first_sleeper;
+    const Runner *sleeper = &simulation->runners[mutex->woken - 1];
+    mutex->first_sleeper = sleeper->next_waiter;
+    delay(simulation, mutex->woken - 1, STAGE_AWAY, simulation->demands[sleeper->node].wait_ns);
+    Runner *runner = &simulation->runners[thread];
+    runner->stage = STAGE_WAKING;
+    push(&simulation->working, simulation->served_ns + simulation->demands[runner->node].wait_ns, thread);
+    return false;
+}
+
 /* Says whether the thread can leave its node at once. */
 static bool arrive(Simulation *simulation, uint32_t thread) {
     Runner *runner = &simulation->runners[thread];
@@ -97,6 +146,10 @@ static bool arrive(Simulation *simulation, uint32_t thread) {
     if (simulation->times)
         simulation->times[runner->node].arrive_ns = simulation->now_ns;
     runner->stage = STAGE_WAITING;
+    if (demand->turn == TURN_TAKE)
+        return take_mutex(simulation, thread, mutex_of(simulation, node));
+    if (demand->turn == TURN_RELEASE)
+        return release_mutex(simulation, thread, mutex_of(simulation, node));
     if (demand->stands_alone) {
         double ns = demand->on_schedule ? (double)node->leave_ns - simulation->now_ns : demand->wait_ns;
         if (ns > 0)
@@ -216,15 +269,9 @@ double simulate(const Graph *graph, const Demand *demands, const Pools *pools, u
     g_autofree Due *dues = g_new(Due, 2 * (size_t)count + 1);
     g_autofree uint32_t *next_tasks =
         pools ? g_memdup2(pools->first_tasks->data, pools->first_tasks->len * sizeof(uint32_t)) : NULL;
-    Simulation simulation = {graph,
-                             demands,
-                             pools,
-                             next_tasks,
-                             times,
-                             runners,
-                             waiters,
-                             .working = {dues, 0},
-                             .timed = {dues + count, 0}};
+    g_autoptr(GHashTable) mutexes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    Simulation simulation = {graph,   demands, pools,   next_tasks,           times,
+                             runners, waiters, mutexes, .working = {dues, 0}, .timed = {dues + count, 0}};
     for (uint32_t thread = 0; thread < count; thread++)
         runners[thread] = (Runner){.node = graph->first_node[thread], .stage = STAGE_AWAY};
     for (uint32_t thread = 0; thread < count; thread++)

@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* The kernel takes about this long to move a thread that has begun its work to a core that fell idle. */
+#define LONGEST_UNEVEN_END_NS 8e6
+
 typedef enum Stage {
     STAGE_WORKING, /* on its node's CPU demand */
     STAGE_AWAY,
@@ -17,7 +20,9 @@ typedef struct Runner {
     uint32_t node;
     Slice slice;
     Stage stage;
-    uint32_t next_waiter; /* 1 + a thread that waits for the same node or mutex */
+    uint32_t next_waiter;  /* 1 + a thread that waits for the same node or mutex */
+    double piece_start_ns; /* when it last left a barrier */
+    double piece_ns;       /* its CPU time since */
 } Runner;
 
 /* Each names 1 + a thread, or is 0. */
@@ -54,6 +59,8 @@ typedef struct Simulation {
      */
     uint32_t *waiters;
     GHashTable *mutexes; /* by object */
+    GArray *pieces_ns;   /* room for those of one round */
+    uint32_t cores;
     double now_ns;
     double served_ns; /* the CPU time that a thread would have had by now, had it always wanted one */
     DueHeap working;  /* due at a `served_ns` */
@@ -77,7 +84,31 @@ static void wake(Simulation *simulation, uint32_t thread) {
     delay(simulation, thread, STAGE_WAKING, simulation->demands[simulation->runners[thread].node].wait_ns);
 }
 
-/* The last to arrive wakes the others, and returns true. */
+static int longest_first(const void *a, const void *b) {
+    return (*(const double *)a < *(const double *)b) - (*(const double *)a > *(const double *)b);
+}
+
+/* Threads that start together stay on their cores, so five equal pieces on two cores take as long as six.
+ * This is how much later a round ends for that than it does with even shares. */
+static double uneven_end_ns(const Simulation *simulation, uint32_t last) {
+    const Node *nodes = simulation->graph->nodes;
+    if (nodes[last].kind != NODE_BARRIER || simulation->graph->thread_count <= simulation->cores)
+        return 0;
+    GArray *pieces_ns = g_array_set_size(simulation->pieces_ns, 0);
+    double start_ns = simulation->now_ns;
+    for (uint32_t node = last; node != last || pieces_ns->len == 0; node = nodes[node].peer) {
+        const Runner *runner = &simulation->runners[nodes[node].thread];
+        g_array_append_val(pieces_ns, runner->piece_ns);
+        start_ns = MIN(start_ns, runner->piece_start_ns);
+    }
+    g_array_sort(pieces_ns, longest_first);
+    double least_ns = 0;
+    for (guint in_a_row = 2, i = simulation->cores; i < pieces_ns->len; in_a_row++, i += simulation->cores)
+        least_ns = MAX(least_ns, in_a_row * g_array_index(pieces_ns, double, i));
+    return CLAMP(start_ns + least_ns - simulation->now_ns, 0, LONGEST_UNEVEN_END_NS);
+}
+
+/* The last to arrive wakes the others. Says whether the thread can leave at once. */
 static bool join_round(Simulation *simulation, uint32_t node) {
     const Node *nodes = simulation->graph->nodes;
     uint32_t *waiters = simulation->waiters;
@@ -90,12 +121,15 @@ static bool join_round(Simulation *simulation, uint32_t node) {
     }
     if (waiters[first] > 0)
         return false;
+    double late_ns = uneven_end_ns(simulation, node);
     for (uint32_t peer = nodes[node].peer; peer != node; peer = nodes[peer].peer) {
         const Runner *runner = &simulation->runners[nodes[peer].thread];
         if (runner->node == peer && runner->stage == STAGE_WAITING)
-            wake(simulation, nodes[peer].thread);
+            delay(simulation, nodes[peer].thread, STAGE_WAKING, late_ns + simulation->demands[peer].wait_ns);
     }
-    return true;
+    if (late_ns > 0)
+        delay(simulation, nodes[node].thread, STAGE_WAKING, late_ns);
+    return late_ns == 0;
 }
 
 static Mutex *mutex_of(Simulation *simulation, const Node *node) {
@@ -185,6 +219,9 @@ static bool leave(Simulation *simulation, uint32_t thread) {
                 wake(simulation, waiter - 1);
         }
         simulation->waiters[node] = CAUSE_CAME;
+    } else {
+        simulation->runners[thread].piece_start_ns = simulation->now_ns;
+        simulation->runners[thread].piece_ns = 0;
     }
     uint32_t owner = simulation->graph->nodes[node].thread;
     if (node + 1 < simulation->graph->first_node[owner + 1]) {
@@ -219,6 +256,7 @@ static void advance(Simulation *simulation, uint32_t thread) {
         float share = runner->slice.to - runner->slice.from;
         if (finished == STAGE_WAKING && share * demand->cpu_ns > 0) {
             runner->stage = STAGE_WORKING;
+            runner->piece_ns += share * demand->cpu_ns;
             push(&simulation->working, simulation->served_ns + share * demand->cpu_ns, thread);
             return;
         }
@@ -235,11 +273,11 @@ static void advance(Simulation *simulation, uint32_t thread) {
     }
 }
 
-static void run_until_idle(Simulation *simulation, uint32_t cores) {
+static void run_until_idle(Simulation *simulation) {
     DueHeap *working = &simulation->working;
     DueHeap *timed = &simulation->timed;
     while (working->count > 0 || timed->count > 0) {
-        double slowdown = MAX((double)working->count / cores, 1);
+        double slowdown = MAX((double)working->count / simulation->cores, 1);
         double work_due_ns =
             working->count ? simulation->now_ns + (working->entries[0].at - simulation->served_ns) * slowdown
                            : INFINITY;
@@ -270,20 +308,31 @@ double simulate(const Graph *graph, const Demand *demands, const Pools *pools, u
     g_autofree uint32_t *next_tasks =
         pools ? g_memdup2(pools->first_tasks->data, pools->first_tasks->len * sizeof(uint32_t)) : NULL;
     g_autoptr(GHashTable) mutexes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Simulation simulation = {graph,   demands, pools,   next_tasks,           times,
-                             runners, waiters, mutexes, .working = {dues, 0}, .timed = {dues + count, 0}};
+    g_autoptr(GArray) pieces_ns = g_array_new(FALSE, FALSE, sizeof(double));
+    Simulation simulation = {graph,
+                             demands,
+                             pools,
+                             next_tasks,
+                             times,
+                             runners,
+                             waiters,
+                             mutexes,
+                             pieces_ns,
+                             cores,
+                             .working = {dues, 0},
+                             .timed = {dues + count, 0}};
     for (uint32_t thread = 0; thread < count; thread++)
         runners[thread] = (Runner){.node = graph->first_node[thread], .stage = STAGE_AWAY};
     for (uint32_t thread = 0; thread < count; thread++)
         advance(&simulation, thread);
-    run_until_idle(&simulation, cores);
+    run_until_idle(&simulation);
     /* Only rounds of a barrier that damage has mixed up can still be waiting. The graph's order frees them.
      */
     for (uint32_t i = 0; i < graph->node_count; i++) {
         uint32_t thread = graph->nodes[graph->order[i]].thread;
         if (runners[thread].node == graph->order[i]) {
             wake(&simulation, thread);
-            run_until_idle(&simulation, cores);
+            run_until_idle(&simulation);
         }
     }
     return simulation.end_ns + tail_ns(graph);

@@ -64,6 +64,18 @@ def test_a_lock_held_less_long_stops_being_the_limit(what_if):
     assert ratio(trace, "--faster", "b=4") == about(1)
 
 
+def test_a_busy_lock_goes_to_whoever_comes_first(what_if):
+    trace = what_if("locked_late", 15, 40)
+    one_core = ratio(trace, "--cores", "1")
+    assert ratio(trace, "--faster", "prepare=inf") / one_core == about(55 / 150)
+
+
+def test_pieces_between_barriers_are_not_split_among_cores(what_if):
+    trace = what_if("three_in_step", 20, 20)
+    assert ratio(trace, "--cores", "2") / ratio(trace, "--cores", "1") == about(2 / 3)
+    assert ratio(trace, "--cores", "3") / ratio(trace, "--cores", "1") == about(1 / 3)
+
+
 def test_a_thread_goes_by_its_name_or_its_id(what_if):
     trace = what_if("side_by_side", 60, 30)
     first = trace.value("SELECT id FROM threads WHERE name = 'first'")

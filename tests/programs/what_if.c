@@ -79,6 +79,14 @@ static void in_step(char **args) {
     run_two(args, repeat_in_step, repeat_in_step);
 }
 
+static void three_in_step(char **args) {
+    pthread_barrier_init(&barrier, NULL, 3);
+    b_units = strtod(args[1], NULL);
+    pthread_t third = start(repeat_in_step, b);
+    run_two(args, repeat_in_step, repeat_in_step);
+    pthread_join(third, NULL);
+}
+
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t queue_changed = PTHREAD_COND_INITIALIZER;
 static int queued;
@@ -127,6 +135,19 @@ static void *hold_then_work(void *unused) {
 
 static void locked(char **args) {
     run_two(args, hold_then_work, hold_then_work);
+}
+
+static void *prepare_then_hold(void *unused) {
+    {
+        WEFT_SCOPE("prepare");
+        work(ROUNDS * b_units);
+    }
+    return hold_then_work(unused);
+}
+
+/* One thread comes to the lock B units after the other. */
+static void locked_late(char **args) {
+    run_two(args, hold_then_work, prepare_then_hold);
 }
 
 static int tasks_taken;
@@ -221,4 +242,5 @@ static void housekept(char **args) {
 }
 
 SCENARIOS(SCENARIO(side_by_side), SCENARIO(in_step), SCENARIO(pipeline), SCENARIO(locked), SCENARIO(unmarked),
-          SCENARIO(periodic), SCENARIO(pool), SCENARIO(housekept))
+          SCENARIO(periodic), SCENARIO(pool), SCENARIO(housekept), SCENARIO(locked_late),
+          SCENARIO(three_in_step))

@@ -2,13 +2,12 @@
 #include "analysis/gaps.h"
 #include "cli/command.h"
 #include "cli/filing.h"
+#include "cli/printer.h"
 #include "cli/progress.h"
 #include "compare/comparison.h"
 #include "join/open.h"
 #include "model/error.h"
 #include "model/job_folder.h"
-#include "render/json.h"
-#include "render/layout.h"
 
 #include <glob.h>
 
@@ -119,19 +118,6 @@ static gboolean add_experiment(Comparison *comparison, Side side, const char *na
     return runs != NULL;
 }
 
-static void print_report(const Report *report) {
-    if (!as_json) {
-        layout_print_report(stdout, report);
-        return;
-    }
-    yajl_gen json = json_new(stdout);
-    yajl_gen_map_open(json);
-    json_report(json, report);
-    yajl_gen_map_close(json);
-    yajl_gen_free(json);
-    putchar('\n');
-}
-
 static int run(G_GNUC_UNUSED Analysis *analysis, char **args, GError **error) {
     double limit = 0;
     /* In `--db A B`, the option stands by itself. */
@@ -158,7 +144,9 @@ static int run(G_GNUC_UNUSED Analysis *analysis, char **args, GError **error) {
     double slowdown;
     if (!comparison_report(comparison, report, &slowdown, error))
         return 0;
-    print_report(report);
+    Printer printer = printer_begin(as_json);
+    printer_add(&printer, report);
+    printer_end(&printer);
     fflush(stdout);
     if (fail_above && slowdown > limit)
         return fail(error, "%s is %s slower than %s, and the limit is %s", args[1], share_text(slowdown).text,

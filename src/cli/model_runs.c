@@ -2,10 +2,9 @@
 
 #include "cli/command.h"
 #include "cli/filing.h"
+#include "cli/printer.h"
 #include "experiment/views.h"
 #include "model/error.h"
-#include "render/json.h"
-#include "render/layout.h"
 #include "render/rows.h"
 #include "serve/experiments.h"
 
@@ -159,26 +158,14 @@ static Report *make_view(const Modelling *modelling, View view) {
 }
 
 static void print_views(const Modelling *modelling) {
-    yajl_gen json = modelling->question->as_json ? json_new(stdout) : NULL;
-    if (json)
-        yajl_gen_map_open(json);
-    const char *separator = "";
+    Printer printer = printer_begin(modelling->question->as_json);
     for (View view = 0; view < VIEW_COUNT; view++) {
         if (!wants(modelling, view))
             continue;
         g_autoptr(Report) report = make_view(modelling, view);
-        if (json) {
-            json_report(json, report);
-            continue;
-        }
-        fputs(separator, stdout);
-        layout_print_report(stdout, report);
-        separator = "\n";
+        printer_add(&printer, report);
     }
-    if (json) {
-        yajl_gen_map_close(json);
-        yajl_gen_free(json);
-    }
+    printer_end(&printer);
 }
 
 gboolean model_runs(const RunsQuestion *question, GError **error) {

@@ -5,9 +5,9 @@
 #include "cli/command.h"
 #include "cli/deadlines.h"
 #include "cli/mpi_team.h"
+#include "cli/printer.h"
 #include "cli/progress.h"
 #include "model/error.h"
-#include "render/json.h"
 #include "render/layout.h"
 #include "render/terminal.h"
 #include "serve/page.h"
@@ -102,29 +102,18 @@ static int write_report(Analysis *analysis, char **args, GError **error) {
     size_t rows;
     if (!read_rows(&rows, error))
         return 0;
-    yajl_gen json = as_json ? json_new(stdout) : NULL;
-    if (json)
-        yajl_gen_map_open(json);
-    const char *separator = "";
-    gboolean is_brief = !*args && rows == 0 && !json;
+    Printer printer = printer_begin(as_json);
+    gboolean is_brief = !*args && rows == 0 && !as_json;
     for (const Section *section = report_sections; section->name; section++) {
         if (*args && !g_strv_contains((const char *const *)args, section->name))
             continue;
         g_autoptr(Report) report = work_out(analysis, section, rows, is_brief);
-        if (json) {
-            json_report(json, report);
-        } else if (!is_brief || abridge(analysis, report)) {
-            fputs(separator, stdout);
-            layout_print_report(stdout, report);
-            separator = "\n";
-        }
+        if (!is_brief || abridge(analysis, report))
+            printer_add(&printer, report);
     }
-    if (json) {
-        yajl_gen_map_close(json);
-        yajl_gen_free(json);
-    }
+    printer_end(&printer);
     if (is_brief) {
-        fputs(separator, stdout);
+        fputs(printer.has_text ? "\n" : "", stdout);
         terminal_print_line(stdout, 0, STYLE_DIM, "For more, name a section:" SECTIONS(SECTION_NAME));
     }
     return 0;

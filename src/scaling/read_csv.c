@@ -81,9 +81,9 @@ static Role role_by_itself(const Layout *layout, guint column, TableHints hints)
         numbers += looks_like_number(sheet_cell(layout->sheet, row, column));
         filled += !is_missing(sheet_cell(layout->sheet, row, column));
     }
-    if (2 * numbers > filled)
-        return IS_AMONG(name, "time", "runtime", "seconds", "duration", "elapsed") ? ROLE_METRIC
-                                                                                   : ROLE_UNDECIDED;
+    gboolean is_time = IS_AMONG(name, "time", "runtime", "seconds", "duration", "elapsed");
+    if (2 * numbers > filled || (is_time && filled == 0))
+        return is_time ? ROLE_METRIC : ROLE_UNDECIDED;
     return filled + 1 == layout->sheet->rows->len && repeats(layout, column) &&
                    count_different(layout, column, ROLE_IGNORED) > 1
                ? ROLE_REGION

@@ -53,13 +53,13 @@ static gboolean add_values(Measurements *measurements, const char *region, const
 static gboolean read_series(Measurements *measurements, const char *region, const char *metric, Json *points,
                             GError **error) {
     if (!YAJL_IS_ARRAY(points))
-        return fail(error, "the metric '%s' of '%s' is not a list of points", metric, region);
+        return fail(error, "it is not a list of points");
     for (size_t i = 0; i < length(points); i++) {
         Json *point = member(item(points, i), "point", yajl_t_array);
         double at[MOST_PARAMETERS];
         if (length(point) != measurements->parameters->len)
-            return fail(error, "a point of '%s' has %zu coordinates, for %u parameters", region,
-                        length(point), measurements->parameters->len);
+            return fail(error, "a point has %zu coordinates, for %u parameters", length(point),
+                        measurements->parameters->len);
         for (size_t parameter = 0; parameter < length(point); parameter++) {
             if (!read_number(item(point, parameter), "a coordinate", &at[parameter], error))
                 return FALSE;
@@ -77,9 +77,11 @@ static gboolean read_nested(Json *regions, Measurements *measurements, GError **
         if (!YAJL_IS_OBJECT(metrics))
             return fail(error, "'%s' is not an object of metrics", regions->u.object.keys[region]);
         for (size_t metric = 0; metric < metrics->u.object.len; metric++) {
-            if (!read_series(measurements, regions->u.object.keys[region], metrics->u.object.keys[metric],
-                             metrics->u.object.values[metric], error))
+            const char *names[] = {regions->u.object.keys[region], metrics->u.object.keys[metric]};
+            if (!read_series(measurements, names[0], names[1], metrics->u.object.values[metric], error)) {
+                g_prefix_error(error, "the metric '%s' of '%s': ", names[1], names[0]);
                 return FALSE;
+            }
         }
     }
     return TRUE;
@@ -166,7 +168,19 @@ static gboolean read_line(Json *line, Measurements *measurements, GError **error
                       member(line, "value", yajl_t_any), error);
 }
 
+static gboolean read_list_of_lines(Json *list, Measurements *measurements, GError **error) {
+    for (size_t i = 0; i < length(list); i++) {
+        if (!read_line(item(list, i), measurements, error)) {
+            g_prefix_error(error, "measurement %zu: ", i + 1);
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
 static gboolean read_document(Json *root, Measurements *measurements, GError **error) {
+    if (YAJL_IS_ARRAY(root))
+        return read_list_of_lines(root, measurements, error);
     Json *all = member(root, "measurements", yajl_t_any);
     if (!all)
         return read_line(root, measurements, error);

@@ -12,6 +12,10 @@ static void unify_line_ends(char *text) {
     *to = 0;
 }
 
+static gboolean has_match(const char *pattern, const char *text) {
+    return g_regex_match_simple(pattern, text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+}
+
 static gboolean parse(char *text, size_t size, TableHints hints, Measurements *measurements, GError **error) {
     const char *bad;
     if (!g_utf8_validate_len(text, size, &bad)) {
@@ -20,12 +24,12 @@ static gboolean parse(char *text, size_t size, TableHints hints, Measurements *m
             line += *at == '\n';
         return fail(error, "line %zu is not UTF-8 text; save the file as CSV in UTF-8", line);
     }
-    unify_line_ends(text);
+    g_autofree char *composed = g_str_is_ascii(text) ? NULL : g_utf8_normalize(text, -1, G_NORMALIZE_NFC);
+    unify_line_ends(text = composed ?: text);
     gboolean is_read =
-        text[strspn(text, " \t\n")] == '{' ? read_json_measurements(text, measurements, error)
-        : g_regex_match_simple("^[ \t]*PARAMETER[ \t]", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0)
-            ? read_keyword_text(text, measurements, error)
-            : read_csv_measurements(text, hints, measurements, error);
+        has_match("\\A\\s*(\\[\\s*)?\\{", text)    ? read_json_measurements(text, measurements, error)
+        : has_match("^[ \t]*PARAMETER[ \t]", text) ? read_keyword_text(text, measurements, error)
+                                                   : read_csv_measurements(text, hints, measurements, error);
     return is_read && (measurements->series->len > 0 || fail(error, "it holds no measurements"));
 }
 

@@ -178,9 +178,7 @@ static Sheet *parse_with(const char *text, char separator) {
     return filling.has_data ? g_steal_pointer(&sheet) : NULL;
 }
 
-Sheet *sheet_parse(const char *typed, char decimal_mark, GError **error) {
-    g_autofree char *text =
-        g_str_is_ascii(typed) ? g_strdup(typed) : g_utf8_normalize(typed, -1, G_NORMALIZE_NFC);
+Sheet *sheet_parse(const char *text, char decimal_mark, GError **error) {
     /* The comma comes last, since it may also be inside the numbers. */
     for (const char *separator = ";\t|,"; *separator; separator++) {
         Sheet *sheet = strchr(text, *separator) ? parse_with(text, *separator) : NULL;

@@ -20,7 +20,7 @@ typedef struct Sheet {
 } Sheet;
 
 /* The text is UTF-8. `decimal_mark` may be 0. */
-Sheet *sheet_parse(const char *typed, char decimal_mark, GError **error);
+Sheet *sheet_parse(const char *text, char decimal_mark, GError **error);
 void sheet_free(Sheet *sheet);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sheet, sheet_free)
 

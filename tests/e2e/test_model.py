@@ -151,6 +151,14 @@ def test_ids_may_be_written_as_reals_or_texts(model, spell):
     assert rows_of(model(json.dumps(document), "--at", "p=8"))[0]["prediction"] == pytest.approx(16)
 
 
+@pytest.mark.parametrize("frame, separator", [("{}", "\n"), (" [\n{}]", ",")])
+def test_lines_of_json_may_be_in_a_list_and_spell_an_accent_either_way(model, frame, separator):
+    lines = [json.dumps({"params": {"p": p}, "callpath": ["\u00e9", "e\u0301"][p % 2], "value": 2 * p},
+                        ensure_ascii=False) for p in range(1, 6)]
+    [row] = rows_of(model(frame.format(separator.join(lines))))
+    assert (row["region"], row["formula"]) == ("\u00e9", "2 * p")
+
+
 def test_parameters_are_told_from_metrics(model):
     table = "p,W,time,bytes\n" + "".join(
         f"{p},{w},{w / p + p / 7},{8 * w}\n" for p in (1, 2, 4, 8) for w in (10, 20, 40, 80)
@@ -185,8 +193,12 @@ def test_a_number_that_could_be_two_is_not_guessed(model):
         ('{"params": {"p": 1}, "value": 1}\n{"params": {"q": 1}, "value": 1}', "line 2: p is missing"),
         ('{"parameters": ["p"], "measurements": {', "starts on line 1"),
         ('{"a":' + "[" * 100000, "nested more than 64 deep"),
+        ("p,W,time\n1,10,\n2,10,\n1,20,\n2,20,N/A\n", "it holds no measurements"),
+        ('{"parameters": ["p"], "measurements": {"a": {"time": [{"point": [1], "values": [null]}]}}}',
+         "the metric 'time' of 'a': a value is missing"),
+        ('[{"params": {"p": 1}, "value": 1}, 2]', "measurement 2: it has neither"),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_bad_input_is_refused_with_its_cause(model, content, message):
     done = model(content)

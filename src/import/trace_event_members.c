@@ -207,7 +207,19 @@ static void take_metadata(Event *event) {
         g_ascii_string_to_signed(event->value->str, 10, RANK_LIBRARY, INT32_MAX, &process->rank, NULL);
 }
 
+/* Data frames write the id 7 as 7.0. */
+static inline void drop_zero_fraction(Event *event, Member member) {
+    GString *id = &event->views[member];
+    size_t length = event->members[member]->len;
+    if (length > 2 && G_UNLIKELY(id->str[length - 2] == '.') && id->str[length - 1] == '0' &&
+        strspn(id->str, "-0123456789") == length - 2)
+        id->str[id->len -= 2] = 0;
+}
+
 static void take_event(Event *event, char phase) {
+    drop_zero_fraction(event, MEMBER_PID);
+    drop_zero_fraction(event, MEMBER_TID);
+    drop_zero_fraction(event, MEMBER_ID);
     if (phase == 'M') {
         take_metadata(event);
         return;

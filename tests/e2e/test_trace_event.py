@@ -218,6 +218,14 @@ def test_members_mean_the_same_however_they_are_spaced(load, layout):
     assert trace.tuples("SELECT repairs, lost FROM trust") == [(0, 0)]
 
 
+def test_an_id_that_a_data_frame_wrote_as_a_real_is_the_same_id(load):
+    trace = load([event("B", "a", 0, pid=7, tid=8.0), event("s", "m", 1, pid=7.0, tid=8, id=5.0),
+                  event("f", "m", 2, pid=7, tid="v1.0", id=5), event("E", "a", 3, pid=7.0, tid=8)])
+    assert trace.tuples(SPANS) == [("a", 0, 3, 0)]
+    assert trace.tuples("SELECT pid, name FROM threads") == [(7, "thread 8"), (7, "v1.0")]
+    assert trace.tuples("SELECT tag FROM messages") == [(5,)]
+
+
 def test_values_may_straddle_the_readers_window(load):
     names = [f"é\n{'x' * (number % 13)}" for number in range(30000)]
     events = [event("X", name, number, dur=0.5) for number, name in enumerate(names)]

@@ -186,6 +186,7 @@ static inline uint64_t *add(Chronicle *chronicle, Task *task, int64_t ns, DeedKi
     chronicle_touch(chronicle, task, ns);
     Deed *deed = sorter_add(chronicle->sorter, ns, 0, sizeof *deed + word_bytes);
     *deed = (Deed){task->index, site, kind};
+    task->untold++;
     return deed->words;
 }
 

@@ -34,6 +34,7 @@ typedef struct Task {
     int64_t first_ns;
     int64_t last_ns;
     struct Node *home;
+    uint64_t untold; /* deeds */
     GArray *open_spans;
     guint begun_spans;
     int64_t now_ns;

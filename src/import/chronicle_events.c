@@ -196,9 +196,8 @@ static void tell_receive(Chronicle *chronicle, Task *task, int64_t ns, const Mai
          mail->bytes, FINISHED_RECEIVE, peer, mail->tag);
 }
 
-static void tell(Chronicle *chronicle, const SortedItem *item) {
+static void tell(Chronicle *chronicle, Task *task, const SortedItem *item) {
     const Deed *deed = item->bytes;
-    Task *task = chronicle->tasks->pdata[deed->task];
     int64_t ns = item->key - chronicle->origin_ns;
     if (deed->kind == DEED_SPAN) {
         tell_span(chronicle, task, ns, item);
@@ -225,8 +224,12 @@ void chronicle_tell(Chronicle *chronicle) {
         if (node->rank >= 0)
             communicator_of(chronicle, node, 0);
     }
-    for (const SortedItem *item; (item = sorter_next(chronicle->sorter));)
-        tell(chronicle, item);
-    for (guint i = 0; i < chronicle->tasks->len; i++)
-        catch_up(chronicle, chronicle->tasks->pdata[i], INT64_MAX);
+    for (const SortedItem *item; (item = sorter_next(chronicle->sorter));) {
+        Task *task = chronicle->tasks->pdata[((const Deed *)item->bytes)->task];
+        tell(chronicle, task, item);
+        if (--task->untold == 0) {
+            catch_up(chronicle, task, INT64_MAX);
+            chronicle->sink->close_thread(chronicle->sink, task->id);
+        }
+    }
 }

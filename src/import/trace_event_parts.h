@@ -62,6 +62,7 @@ typedef struct Row {
     gboolean is_async;
     int64_t read_ns; /* the start and end of its last event in the file */
     int64_t read_end_ns;
+    uint64_t untold; /* items in the second sorter */
 
     /* The rest is trace_event_rows.c's own. */
     gboolean is_used;
@@ -132,6 +133,7 @@ static inline void event_add(EventImport *import, int64_t ns, int64_t position, 
                              const uint64_t *words, size_t count) {
     gboolean is_whole = item.kind >= ITEM_COMPLETE;
     if (is_whole) {
+        ((Row *)import->rows->pdata[item.row])->untold++;
         import->origin_ns = MIN(import->origin_ns, ns);
         import->latest_ns = MAX(import->latest_ns, item.end_ns == NEVER_ENDS ? ns : item.end_ns);
     }

@@ -200,6 +200,12 @@ static int compare_tied(const void *a, const void *b, void *data) {
     return (first->end_ns < second->end_ns) - (first->end_ns > second->end_ns);
 }
 
+/* The sink needs memory for each thread that may get more. Spans that never end are left on the row. */
+static void close_row(Teller *teller, Row *row) {
+    end_spans_until(teller, row, NEVER_ENDS - 1);
+    teller->import->sink->close_thread(teller->import->sink, row->index + 1);
+}
+
 static void tell_tied(Teller *teller) {
     if (teller->tied->len > 1)
         g_array_sort_with_data(teller->tied, compare_tied, teller);
@@ -216,6 +222,8 @@ static void tell_tied(Teller *teller) {
         } else {
             tell_span(teller, row, item, tied->word_count);
         }
+        if (--row->untold == 0)
+            close_row(teller, row);
     }
     teller->tied->len = 0;
     teller->tied_bytes->len = 0;

@@ -1,7 +1,7 @@
 /* Sorts any number of items in about 130 MB, with a temporary file for the rest. It belongs to one thread.
  *
  * Items come back by `key`, then by `tie`, and then in the order in which they were added. Input that is
- * already in order costs only the copying.
+ * already in order costs only the copying. The last run keeps its memory until the sorter is freed.
  */
 #ifndef WEFT_FILES_SORTER_H
 #define WEFT_FILES_SORTER_H

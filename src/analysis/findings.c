@@ -12,6 +12,7 @@
 #define LEAST_SHARE_OF_SPINNING 0.25
 
 enum {
+    FINDINGS_IN_TEXT = 30,
     THREADS_IN_TEXT = 8
 };
 
@@ -204,7 +205,8 @@ void findings_section(Analysis *analysis, Report *report) {
     g_autofree char *healthy = findings->len == 0 ? healthy_text(analysis) : NULL;
     if (healthy)
         report_line(report, "There is %s.", healthy);
-    for (guint i = 0; i < findings->len; i++) {
+    guint told = (guint)MIN(findings->len, MAX(report->rows_asked, FINDINGS_IN_TEXT));
+    for (guint i = 0; i < told; i++) {
         const Finding *finding = &g_array_index(findings, Finding, i);
         g_autofree char *cost =
             g_strconcat(", which costs about ", duration_text(finding->cost_ns).text, NULL);
@@ -212,6 +214,9 @@ void findings_section(Analysis *analysis, Report *report) {
                     finding->cost_ns > 0 ? cost : "", finding->section, finding->evidence);
         report_line(report, "   %s", finding->remedy);
     }
+    if (told < findings->len)
+        report_line(report, "There are %s more in the table findings (--rows).",
+                    count_text(findings->len - told).text);
     g_autofree char *folding = folding_text(analysis);
     if (folding)
         report_line(report, "%s", folding);

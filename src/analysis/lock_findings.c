@@ -9,6 +9,11 @@
 
 #define LEAST_OWN_SHARE_OF_HOLDS 0.25
 
+/* Each finding takes a pass over the run, and in a hang every thread may hold a costly lock. */
+enum {
+    MOST_HELD_LOCKS = 20
+};
+
 static const Node *longest_wait_for(const Search *search, const LockGroup *group, const LockStats *stats,
                                     uint32_t *waiters) {
     const Node *longest = NULL;
@@ -102,6 +107,10 @@ static bool may_have_costly_lock(const Search *search) {
     return (double)most_ns + folded_ns >= search->least_ns;
 }
 
+static int64_t weigh_cost(void *costs_ns, size_t group) {
+    return whole_ns(((const double *)costs_ns)[group]);
+}
+
 static void find_held_locks(Search *search) {
     if (!may_have_costly_lock(search))
         return;
@@ -112,15 +121,20 @@ static void find_held_locks(Search *search) {
         if (lock_group_at(stats, lock->group)->use.contended > 0)
             *idmap_at(&lost_by_group, lock->group) += idmap_get(&search->cores->lock_costs, lock->object);
     }
+    g_autofree double *costs_ns = g_new(double, stats->groups->len);
     for (guint i = 0; i < stats->groups->len; i++) {
         const LockGroup *group = lock_group_at(stats, i);
         /* A lock that is hardly held but by preempted threads is not at fault. */
         double own_share = 1 - (double)group->preempted_ns / (double)MAX(group->use.hold_ns, 1);
         double lost_ns = (double)idmap_get(&lost_by_group, i) * MIN(own_share / LEAST_OWN_SHARE_OF_HOLDS, 1);
-        double cost_ns = lock_cost_ns(search, lost_ns, (double)busiest_lock(stats, group)->exclusive_ns,
-                                      (double)group->use.wait_ns);
-        if (cost_ns >= search->least_ns)
-            report_lock(search, stats, group, cost_ns);
+        costs_ns[i] = lock_cost_ns(search, lost_ns, (double)busiest_lock(stats, group)->exclusive_ns,
+                                   (double)group->use.wait_ns);
+    }
+    g_auto(Ranking) ranking = {stats->groups->len, weigh_cost, costs_ns};
+    for (size_t place = 0; place < MIN(ranking.count, MOST_HELD_LOCKS); place++) {
+        guint i = (guint)ranking_at(&ranking, place);
+        if (costs_ns[i] >= search->least_ns)
+            report_lock(search, stats, lock_group_at(stats, i), costs_ns[i]);
     }
 }
 

@@ -242,3 +242,12 @@ def test_record_ends_with_the_cores_and_the_findings(corpus):
 
 def test_record_says_when_there_is_nothing_to_fix(record):
     assert "weft: nothing to fix; it sleeps for " in record("sleep", "0.05").process.stderr
+
+
+def test_of_very_many_findings_the_costliest_are_told(record, build):
+    trace = record(build("many_faults.c", probes="shared"), options=["-q"])
+    counts = dict(trace.tuples("SELECT kind, count(*) FROM findings GROUP BY kind"))
+    assert counts["lock-contention"] == 20 and counts["deadline-miss"] > 20
+    text = trace.read("report", "findings")
+    assert text.count("(see section ") == 30 and f"There are {sum(counts.values()) - 30} more" in text
+    assert trace.read("report", "findings", "--rows=all").count("(see section ") == sum(counts.values())

@@ -237,6 +237,10 @@ static void on_switch_tracepoint(Switches *switches, const KernelRecord *record,
     cpu->global_tid = (pid_t)raw_number(event, FIELD_NEXT_PID);
     cpu->name = raw_text(event, FIELD_NEXT_NAME);
     cpu->priority = (int)raw_number(event, FIELD_NEXT_PRIORITY);
+    /* A command that loses its CPU just as its exec turns the events on has no other record of that switch.
+     */
+    if (task_lives(task) && !task->ran && task->state == TASK_UNSEEN)
+        on_switch_out(switches, record);
 }
 
 static uint64_t waker(Switches *switches, const KernelRecord *record, RawEvent event) {

@@ -83,7 +83,7 @@ def test_states_add_up_to_each_threads_life(record_at, build, level, linking):
     rows = trace.tuples("select dur, (select total(dur) from states where thread = t.id) from threads t")
     assert len(rows) == 5
     for life, states in rows:
-        assert states == pytest.approx(life, abs=MS / 5)
+        assert states == pytest.approx(life, abs=MS / 20)
 
 
 @needs_two_cpus

@@ -62,9 +62,10 @@ static double spread_over_cores(Trace *trace, const TraceThread *thread, const T
         }
     }
     for (guint cpu = 0; running_ns > 0 && cpu < running->len; cpu++) {
+        double share = core_costs(running, (int)cpu)->ns[0] / running_ns;
+        /* A thread that waits for the collector takes no core. */
         for (CostKind kind = 0; kind < COST_KIND_COUNT; kind++)
-            core_costs(cores, (int)cpu)->ns[kind] +=
-                costs->ns[kind] * core_costs(running, (int)cpu)->ns[0] / running_ns;
+            core_costs(cores, (int)cpu)->ns[kind] += kind == COST_BUFFER_WAITS ? 0 : share * costs->ns[kind];
     }
     return displaced_ns;
 }

@@ -12,7 +12,7 @@ enum {
     TOTALS_NS = 1000000000,
     /* Typical of a virtual x86-64 machine. Measuring it would take longer than a short recording does. */
     OWN_SWITCH_COST_NS = 1000,
-    FULL_SWITCH_COST_NS = 1500
+    FULL_SWITCH_COST_NS = 2000
 };
 
 struct Scheduler {

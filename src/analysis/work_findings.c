@@ -37,14 +37,17 @@ static Finding finding_on(const Search *search, const char *kind, const Culprit 
                      .thread = graph_thread(graph, culprit->worst)};
 }
 
-/* ", mostly in ...", or nothing. */
-static char *whereabouts(const Search *search, const Place *place, Cost cost, double lost_ns) {
-    if (!place)
+/* ", mostly in ...", or nothing. That a program's time is in its own executable goes without saying. */
+static char *whereabouts(const Search *search, const Place *place, Cost cost, const Culprit *culprit) {
+    g_autofree char *own =
+        g_strdup_printf("[%s]", graph_thread(search->graph, culprit->worst)->process->name);
+    if (!place || strcmp(place->name, own) == 0)
         return g_strdup("");
     g_autofree char *text = name_is_module(place->name)
                                 ? function_text(place->name)
                                 : name_and_line(search->analysis->trace, place->name, place->site);
-    return g_strdup_printf(", %s in %s", place->total.ns[cost] * 2 > lost_ns ? "mostly" : "much of it", text);
+    return g_strdup_printf(", %s in %s",
+                           place->total.ns[cost] * 2 > culprit->lost_ns ? "mostly" : "much of it", text);
 }
 
 static char *label_of(const Search *search, const Culprit *culprit) {
@@ -96,7 +99,7 @@ static void report_serial(Search *search, const Culprit *culprit, double cost_ns
     }
     const Place *place =
         place_to_blame(places_of(search->analysis), culprit->role, COST_SERIAL, culprit->lost_ns);
-    g_autofree char *where = whereabouts(search, place, COST_SERIAL, culprit->lost_ns);
+    g_autofree char *where = whereabouts(search, place, COST_SERIAL, culprit);
     bool is_one =
         cores->threads[culprit->worst].caused_ns[USE_SERIAL] > LEAST_SHARE_OF_ONE * culprit->lost_ns;
     g_autofree char *label = label_of(search, culprit);
@@ -116,7 +119,7 @@ static void report_serial(Search *search, const Culprit *culprit, double cost_ns
 static void report_imbalance(Search *search, const Culprit *culprit, double cost_ns) {
     const Place *place =
         place_to_blame(places_of(search->analysis), culprit->role, COST_UNEVEN, culprit->lost_ns);
-    g_autofree char *where = whereabouts(search, place, COST_UNEVEN, culprit->lost_ns);
+    g_autofree char *where = whereabouts(search, place, COST_UNEVEN, culprit);
     const ThreadUse *worst = &search->cores->threads[culprit->worst];
     bool is_alone = worst->caused_ns[USE_IMBALANCE] > LEAST_SHARE_OF_ONE * culprit->lost_ns;
     g_autofree char *label = label_of(search, culprit);
@@ -174,7 +177,7 @@ static void report_bottleneck(Search *search, const Culprit *culprit, double cos
         return;
     const Place *place =
         place_to_blame(places_of(search->analysis), culprit->role, COST_UNEVEN, culprit->lost_ns);
-    g_autofree char *where = whereabouts(search, place, COST_UNEVEN, culprit->lost_ns);
+    g_autofree char *where = whereabouts(search, place, COST_UNEVEN, culprit);
     g_autofree char *label = label_of(search, culprit);
     g_autofree char *more = width > 1 ? g_strdup_printf(", with %u more like it,", width - 1) : g_strdup("");
     Finding finding =

@@ -8,7 +8,10 @@
 /* The recorded gaps and the file's damage, as TraceGap by start. The first call verifies the whole file. */
 const GArray *gaps_of(Analysis *analysis);
 
-/* Those that touch a selection, with the columns of the table `gaps`. */
+/* False if more events may be missing than the gaps count. */
+bool gaps_are_all_counted(Analysis *analysis);
+
+/* Those that touch a selection, and a cut file's end, with the columns of the table `gaps`. */
 Table *gaps_table(Analysis *analysis, const Selection *selection);
 
 /* What is missing from a file that is cut or still growing, as a clause; null for a finished one. */

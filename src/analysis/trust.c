@@ -17,7 +17,7 @@ const Repair trust_repairs[] = {
     {FACT_CUT_SPANS, "Spans closed because their own end never came"},
     {FACT_UNMATCHED_ENDS, "Ends dropped because no such span was open"},
     {FACT_BACKWARD_STEPS, "Events moved later because the clock stepped back"},
-    {FACT_BAD_CHUNKS, "Buffers given up because the program had overwritten them"},
+    {FACT_BAD_CHUNKS, "Places in the buffers that the program had overwritten"},
     {FACT_UNORDERED, "Records that came out of the order of time, and were sorted"},
     {FACT_MENDED, "Faults of syntax that were mended"},
     {FACT_SKIPPED, "Events left out for want of a usable time, thread or partner"},
@@ -103,13 +103,14 @@ static void judge_losses(Analysis *analysis, Trust *trust) {
     for (guint i = 0; i < damage->len; i++)
         unreadable += (double)g_array_index(damage, TraceGap, i).lost;
     trust->lost = saturated(lost);
+    trust->is_lost_exact = gaps_are_all_counted(analysis);
     trust->events = saturated((double)trust_recorded_events(trace) - unreadable);
 
     double lost_share = lost / MAX(lost + (double)trust->events, 1);
     if (trust->lost > 0)
         doubt(trust, lost_share > LEAST_LOST_IF_INVALID ? VERDICT_INVALID : VERDICT_SUSPECT,
-              "%s event%s lost (%s)", count_text(trust->lost).text, plural(trust->lost),
-              share_text(lost_share).text);
+              "%s%s event%s lost (%s)", trust->is_lost_exact ? "" : "at least ", count_text(trust->lost).text,
+              plural(trust->lost), share_text(lost_share).text);
     if (trust->kernel_lost > 0)
         doubt(trust, VERDICT_SUSPECT, "the kernel lost %s of its scheduler records",
               count_text(trust->kernel_lost).text);
@@ -117,8 +118,8 @@ static void judge_losses(Analysis *analysis, Trust *trust) {
         doubt(trust, VERDICT_SUSPECT, "the file is damaged in %u place%s", damage->len, plural(damage->len));
     int64_t bad_chunks = trace_fact_number(trace, FACT_BAD_CHUNKS, 0);
     if (bad_chunks > 0)
-        doubt(trust, VERDICT_SUSPECT, "the program overwrote %s of Weft's buffers",
-              count_text(bad_chunks).text);
+        doubt(trust, VERDICT_SUSPECT, "%s in %s place%s", GAP_OF_OVERWRITING, count_text(bad_chunks).text,
+              plural(bad_chunks));
     g_autofree char *missing_end = missing_end_text(trace);
     if (trace->ending == TRACE_CUT)
         doubt(trust, VERDICT_SUSPECT, "%s", missing_end);
@@ -227,7 +228,7 @@ static const Column columns[] = {{"events", UNIT_COUNT},           {"lost", UNIT
                                  {"verdict", UNIT_TEXT},           {"reasons", UNIT_TEXT},
                                  {"probe_time", UNIT_DURATION},    {"stall_time", UNIT_DURATION},
                                  {"kernel_lost", UNIT_COUNT},      {"repairs", UNIT_COUNT},
-                                 {"clock_error", UNIT_DURATION}};
+                                 {"clock_error", UNIT_DURATION},   {"lost_is_exact", UNIT_COUNT}};
 
 Table *trust_table(const Trust *trust) {
     Table *table = TABLE_NEW(columns);
@@ -237,7 +238,8 @@ Table *trust_table(const Trust *trust) {
               integer_value(trust->corrected_low_ns), integer_value(trust->corrected_high_ns),
               text_value(verdict_name(trust->verdict)), text_value(reasons), integer_value(trust->probe_ns),
               integer_value(trust->stall_ns), integer_value(trust->kernel_lost),
-              integer_value(trust->repairs), integer_if(trust->clock_error_ns >= 0, trust->clock_error_ns));
+              integer_value(trust->repairs), integer_if(trust->clock_error_ns >= 0, trust->clock_error_ns),
+              integer_value(trust->is_lost_exact));
     return table;
 }
 

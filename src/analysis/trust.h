@@ -15,6 +15,7 @@ typedef enum Verdict {
 typedef struct Trust {
     int64_t events;         /* that can be read */
     int64_t lost;           /* while recording, or in damaged parts of the file */
+    bool is_lost_exact;     /* or else it is the least that was lost */
     int64_t kernel_lost;    /* scheduler records and samples */
     int64_t repairs;        /* of all kinds */
     int64_t clock_error_ns; /* between hosts or cores; 0 with one clock, and -1 if it has no bound */

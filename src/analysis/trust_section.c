@@ -257,8 +257,10 @@ void trust_section(Analysis *analysis, Report *report) {
         report_value(report, row->columns[i].name, table_row(row, 0)[i]);
     report_value(report, "file", text_value(endings[trace->ending]));
     report_line(report, "Trust is %s.", trust->headline);
-    report_line(report, "%s event%s recorded, %s lost.", count_text(trust->events).text,
-                plural(trust->events), count_text(trust->lost).text);
+    const char *bound = trust->is_lost_exact ? "" : trust->lost > 0 ? "at least " : "an unknown number";
+    report_line(report, "%s event%s recorded, %s%s lost.", count_text(trust->events).text,
+                plural(trust->events), bound,
+                trust->is_lost_exact || trust->lost > 0 ? count_text(trust->lost).text : "");
     g_autofree char *missing_end = missing_end_text(trace);
     if (trace->ending == TRACE_GROWING)
         report_line(report, "More will come: %s.", missing_end);

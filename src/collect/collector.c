@@ -134,22 +134,31 @@ void collector_work(Collector *collector) {
         scheduler_work(collector->scheduler, false);
 }
 
+/* Those that no thread's stream told of. `lost` is what pool_lost gave. */
+static void record_unplaced_losses(Collector *collector, int64_t lost, int64_t end_ns) {
+    if (lost > 0 && (uint64_t)lost > collector->lost_in_gaps)
+        SINK_RECORD(collector->sink, GAP,
+                    &(Gap){.end_ticks = end_ns,
+                           .lost = lost - (int64_t)collector->lost_in_gaps,
+                           .reason = "the buffers were full until a thread ended"});
+    if (lost < 0 || pool_nameless_chunks(collector->pool) > collector->skipped_chunks) {
+        collector->bad_chunks++;
+        SINK_RECORD(collector->sink, GAP, &(Gap){.end_ticks = end_ns, .reason = GAP_OF_OVERWRITING});
+    }
+}
+
 uint32_t collector_finish(Collector *collector) {
     Sink *sink = collector->sink;
     read_clock(collector, true);
     int64_t end_ns = collector->now.ns;
-    uint64_t lost = pool_lost(collector->pool);
+    int64_t lost = pool_lost(collector->pool);
     traced_drain_waiting(collector);
     traced_sweep(collector, true);
     if (collector->scheduler) {
         scheduler_finish(collector->scheduler);
         tasks_finish(collector->tasks);
     }
-    if (lost > collector->lost_in_gaps)
-        SINK_RECORD(sink, GAP,
-                    &(Gap){.end_ticks = end_ns,
-                           .lost = (int64_t)MIN(lost - collector->lost_in_gaps, INT64_MAX / 2),
-                           .reason = "the buffers were full until a thread ended"});
+    record_unplaced_losses(collector, lost, end_ns);
     sink_fact(sink, FACT_STAND_INS, (int64_t)collector->stand_ins, NULL);
     sink_fact(sink, FACT_BAD_CHUNKS, (int64_t)collector->bad_chunks, NULL);
     catalog_finish(collector->catalog);

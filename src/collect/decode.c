@@ -43,11 +43,13 @@ void decode_add_event(Collector *collector, TracedThread *thread, int64_t ticks,
 
 /* `event` has all its words. Returns false for one that no writer would have made. */
 static bool read_control(const WireWord *event, uint32_t code, Control *control) {
-    control->type = (WireControl)wire_site(code);
+    control->type = wire_control_type(code);
     uint32_t count = wire_arg_count(code);
     if (control->type >= CONTROL_COUNT || count < wire_control_numbers(control->type))
         return false;
     memcpy(control->words, event + 1, count * sizeof *event);
+    if (code != wire_control_summed(code, control->words))
+        return false;
     control->words[count] = 0;
     const char *text = (const char *)&control->words[wire_control_numbers(control->type)];
     const char *end = (const char *)&control->words[count];
@@ -67,7 +69,7 @@ static void search_chunk(Collector *collector, TracedThread *thread, Chunk *chun
         uint32_t code = (uint32_t)*event;
         *at += 1 + wire_arg_count(code);
         Control control;
-        if (wire_shape(code) == SHAPE_CONTROL && wire_site(code) == type && *at <= committed &&
+        if (wire_shape(code) == SHAPE_CONTROL && wire_control_type(code) == type && *at <= committed &&
             read_control(event, code, &control))
             control_apply(collector, thread, &control);
     }
@@ -229,7 +231,7 @@ VECTOR_CLONES static size_t decode_groups(Collector *collector, TracedThread *th
         if (group.count < FEWEST_IN_GROUP)
             return group.count + 1;
         uint32_t *codes = collector->batch_codes + collector->batch_count;
-        if (!split_heads(thread->process, &group, codes))
+        if (group.heads[0] == 0 || !split_heads(thread->process, &group, codes))
             return group.count;
         map_sites(thread->process->sites, &group);
         if (!scale_times(&collector->timebase, chunk->base_raw, now_raw, group.offsets, times) ||
@@ -239,6 +241,7 @@ VECTOR_CLONES static size_t decode_groups(Collector *collector, TracedThread *th
         collector->batch_count += group.count;
         collector->batch_arg_count += group.arg_count;
         chunk->decoded += (uint32_t)(group.count + group.arg_count);
+        chunk->events += (uint32_t)group.count;
     }
     return 0;
 }
@@ -267,7 +270,7 @@ static Outcome decode_one_event(Collector *collector, TracedThread *thread, Chun
     uint32_t code = (uint32_t)first;
     uint32_t count = wire_arg_count(code);
     uint64_t raw_time = chunk->base_raw + (first >> WIRE_HALF_BITS);
-    if (count >= committed - chunk->decoded || raw_time > now_raw)
+    if (first == 0 || count >= committed - chunk->decoded || raw_time > now_raw)
         return BAD_EVENT;
     chunk->decoded += 1 + count;
     if (wire_shape(code) == SHAPE_CONTROL) {
@@ -287,6 +290,7 @@ static Outcome decode_one_event(Collector *collector, TracedThread *thread, Chun
     collector->batch_codes[collector->batch_count++] = wire_code(site, wire_shape(code), count);
     memcpy(collector->batch_args + collector->batch_arg_count, event + 1, count * sizeof *event);
     collector->batch_arg_count += count;
+    chunk->events++;
     return GO_ON;
 }
 
@@ -304,9 +308,8 @@ void decode_chunk(Collector *collector, TracedThread *thread, Chunk *chunk, uint
     }
     if (outcome == BAD_EVENT) {
         /* Nothing says where the next event starts, so the rest is given up. */
-        collector->bad_chunks++;
         chunk->decoded = committed;
-        decode_add_event(collector, thread, 0, wire_code(SITE_GAP, SHAPE_INSTANT, 0), NULL);
+        chunk->is_spoiled = true;
     }
     flush_batch(collector, thread);
 }

@@ -42,13 +42,19 @@ struct Pool {
     int woken;
     uint32_t alerts_taken;
     Ring rings[POOL_SIZES];
-    GArray *unready; /* of PoolChunk: claimed, but without a header when last seen */
+    GArray *unready; /* of PoolChunk: claimed, but without an intact label when last seen */
+    uint64_t released_nameless;
     int64_t last_adapted_ns;
 };
+
+static WireChunk *chunk_at(const Pool *pool, uint32_t offset) {
+    return (WireChunk *)(pool->base + offset);
+}
 
 static void offer(Pool *pool, PoolSize size, uint32_t offset) {
     Ring *ring = &pool->rings[size];
     pool->offers_since_beat++;
+    __atomic_store_n(&chunk_at(pool, offset)->state, CHUNK_FREE, __ATOMIC_RELAXED);
     ring->offsets[ring->tail & ring->mask] = offset;
     __atomic_store_n(&pool->slots[size][ring->tail & ring->mask], offset, __ATOMIC_RELAXED);
     /* Pairs with the acquiring load in a writer's claim, which can then see the slot and the freed chunk. */
@@ -108,6 +114,7 @@ static bool lay_out(Pool *pool) {
         return false;
     pool->header = memcpy(pool->base, &header, sizeof header);
     pool->claims = (WireClaims *)(pool->base + header.claims_offset);
+    pool->claims->lost = WIRE_SEAL;
     grow(pool, POOL_SMALL, FIRST_SMALL_CHUNKS);
     grow(pool, POOL_LARGE, FIRST_LARGE_CHUNKS);
     return pool->rings[POOL_SMALL].total >= FEWEST_SMALL_CHUNKS;
@@ -177,24 +184,43 @@ static uint32_t available(const Pool *pool, PoolSize size) {
     return pool->rings[size].tail - head_of(pool, size);
 }
 
-static bool has_header(PoolChunk chunk) {
-    /* Pairs with weft_writer_open. */
-    return __atomic_load_n(&chunk.memory->state, __ATOMIC_ACQUIRE) != CHUNK_FREE;
+static bool read_label(PoolChunk chunk, WireLabel *label) {
+    if (!chunk_is_labelled(chunk.memory))
+        return false;
+    *label = chunk.memory->label;
+    /* From here on the compiler must use the copy. */
+    __asm__("" ::"r"(label) : "memory");
+    return label_sum(label) == chunk.memory->label_sum && label->stream <= STREAM_TALLIES;
 }
 
-bool pool_take_claim(Pool *pool, PoolChunk *chunk) {
+static bool take_unready(Pool *pool, PoolChunk *chunk, WireLabel *label) {
     for (guint i = 0; i < pool->unready->len; i++) {
         *chunk = g_array_index(pool->unready, PoolChunk, i);
-        if (has_header(*chunk)) {
+        bool is_closed = __atomic_load_n(&chunk->memory->state, __ATOMIC_ACQUIRE) == CHUNK_CLOSED;
+        if (read_label(*chunk, label)) {
             g_array_remove_index(pool->unready, i);
             return true;
         }
+        if (is_closed) {
+            g_array_remove_index(pool->unready, i--);
+            pool_release(pool, *chunk);
+            pool->released_nameless++;
+        }
     }
+    return false;
+}
+
+bool pool_take_claim(Pool *pool, PoolChunk *chunk, WireLabel *label) {
+    if (take_unready(pool, chunk, label))
+        return true;
     for (PoolSize size = 0; size < POOL_SIZES; size++) {
-        Ring *ring = &pool->rings[size];
-        while (ring->taken != head_of(pool, size)) {
-            *chunk = (PoolChunk){(WireChunk *)(pool->base + ring->offsets[ring->taken++ & ring->mask]), size};
-            if (has_header(*chunk))
+        for (Ring *ring = &pool->rings[size]; ring->taken != ring->tail;) {
+            *chunk = (PoolChunk){chunk_at(pool, ring->offsets[ring->taken & ring->mask]), size};
+            /* A label shows a claim even when the head has been overwritten. */
+            if (ring->taken == head_of(pool, size) && !chunk_is_labelled(chunk->memory))
+                break;
+            ring->taken++;
+            if (read_label(*chunk, label))
                 return true;
             g_array_append_val(pool->unready, *chunk);
         }
@@ -202,8 +228,17 @@ bool pool_take_claim(Pool *pool, PoolChunk *chunk) {
     return false;
 }
 
+uint64_t pool_nameless_chunks(const Pool *pool) {
+    uint64_t count = pool->released_nameless;
+    for (guint i = 0; i < pool->unready->len; i++) {
+        PoolChunk chunk = g_array_index(pool->unready, PoolChunk, i);
+        count += __atomic_load_n(&chunk.memory->state, __ATOMIC_ACQUIRE) != CHUNK_FREE &&
+                 !read_label(chunk, &(WireLabel){0});
+    }
+    return count;
+}
+
 void pool_release(Pool *pool, PoolChunk chunk) {
-    __atomic_store_n(&chunk.memory->state, CHUNK_FREE, __ATOMIC_RELAXED);
     offer(pool, chunk.size, (uint32_t)((char *)chunk.memory - pool->base));
 }
 
@@ -303,6 +338,6 @@ void pool_note_paused(Pool *pool, int pid) {
         __atomic_fetch_or(pool_paused_word(pool->claims, list, pid), pool_paused_bit(pid), __ATOMIC_SEQ_CST);
 }
 
-uint64_t pool_lost(const Pool *pool) {
-    return __atomic_load_n(&pool->claims->lost, __ATOMIC_RELAXED);
+int64_t pool_lost(const Pool *pool) {
+    return (int64_t)wire_unseal(__atomic_load_n(&pool->claims->lost, __ATOMIC_RELAXED)) - 1;
 }

@@ -29,8 +29,11 @@ int pool_fd(const Pool *pool);
 /* For the settings that writers read, to be filled before the first one comes. */
 WirePool *pool_settings(Pool *pool);
 
-/* Gives the next claimed chunk whose header is complete, in the order of the claims for each size. */
-bool pool_take_claim(Pool *pool, PoolChunk *chunk);
+/* Gives the next claimed chunk that has an intact label, in the order of the claims for each size. */
+bool pool_take_claim(Pool *pool, PoolChunk *chunk, WireLabel *label);
+
+/* Claimed chunks that were never given, since their labels had been overwritten. */
+uint64_t pool_nameless_chunks(const Pool *pool);
 
 void pool_release(Pool *pool, PoolChunk chunk);
 
@@ -63,7 +66,7 @@ void pool_note_paused(Pool *pool, int pid);
 /* Tells writers that the recording is over. */
 void pool_close(Pool *pool);
 
-/* Events that writers could not write. */
-uint64_t pool_lost(const Pool *pool);
+/* Events that writers could not write; -1 if the count has been overwritten. */
+int64_t pool_lost(const Pool *pool);
 
 #endif

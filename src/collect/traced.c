@@ -36,17 +36,17 @@ void traced_clear(Collector *collector) {
     g_hash_table_unref(collector->blind_spots);
 }
 
-static TracedProcess *process_for(Collector *collector, const WireChunk *header) {
-    TracedProcess *process = g_hash_table_lookup(collector->processes, GUINT_TO_POINTER(header->process));
+static TracedProcess *process_for(Collector *collector, const WireLabel *label) {
+    TracedProcess *process = g_hash_table_lookup(collector->processes, GUINT_TO_POINTER(label->process));
     if (process)
         return process;
     process = g_new(TracedProcess, 1);
-    *process = (TracedProcess){.wire_id = header->process,
+    *process = (TracedProcess){.wire_id = label->process,
                                .record = {.id = ++collector->last_ids.process,
-                                          .pid = header->pid,
-                                          .pid_namespace = header->pid_namespace},
+                                          .pid = label->pid,
+                                          .pid_namespace = label->pid_namespace},
                                .visible_pid =
-                                   header->pid_namespace == collector->own_namespace ? (pid_t)header->pid : 0,
+                                   label->pid_namespace == collector->own_namespace ? (pid_t)label->pid : 0,
                                .modules = g_ptr_array_new(),
                                .exit_ticks = -1,
                                .rival_ticks = -1,
@@ -60,46 +60,37 @@ static TracedProcess *process_for(Collector *collector, const WireChunk *header)
     return process;
 }
 
-static TracedThread *thread_for(Collector *collector, const WireChunk *header) {
-    TracedThread *thread = g_hash_table_lookup(collector->threads, GUINT_TO_POINTER(header->thread));
+static TracedThread *thread_for(Collector *collector, const WireLabel *label) {
+    TracedThread *thread = g_hash_table_lookup(collector->threads, GUINT_TO_POINTER(label->thread));
     if (thread)
         return thread;
     thread = g_new(TracedThread, 1);
     *thread =
-        (TracedThread){.wire_id = header->thread,
-                       .process = process_for(collector, header),
-                       .record = {.tid = header->tid,
+        (TracedThread){.wire_id = label->thread,
+                       .process = process_for(collector, label),
+                       .record = {.tid = label->tid,
                                   .clock = CLOCK_OF_WRITERS,
-                                  .start_ticks = MIN(timebase_ticks(&collector->timebase, header->base_ticks),
+                                  .start_ticks = MIN(timebase_ticks(&collector->timebase, label->base_ticks),
                                                      timebase_pair(&collector->timebase).ticks),
-                                  .ending = header->late ? THREAD_EXITED : THREAD_RUNNING,
+                                  .ending = label->late ? THREAD_EXITED : THREAD_RUNNING,
                                   .cpu_ns = -1,
                                   .rank = -1},
                        .link = {.data = thread}};
-    if (header->late && header->stream < STREAM_COUNT)
-        thread->streams[header->stream].next_sequence = header->sequence;
+    for (WireStream stream = 0; stream < STREAM_COUNT; stream++)
+        thread->streams[stream].starts_late = label->late;
     g_hash_table_insert(collector->threads, GUINT_TO_POINTER(thread->wire_id), thread);
     g_queue_push_tail_link(&thread->process->threads, &thread->link);
     return thread;
 }
 
 void traced_admit_chunks(Collector *collector) {
-    for (PoolChunk pooled; pool_take_claim(collector->pool, &pooled);) {
-        const WireChunk *shared = pooled.memory;
-        WireChunk header = {.base_ticks = shared->base_ticks,
-                            .sequence = shared->sequence,
-                            .thread = shared->thread,
-                            .process = shared->process,
-                            .pid = shared->pid,
-                            .tid = shared->tid,
-                            .pid_namespace = shared->pid_namespace,
-                            .stream = shared->stream % (STREAM_TALLIES + 1),
-                            .late = shared->late};
-        TracedThread *thread = thread_for(collector, &header);
-        if (header.stream == STREAM_TALLIES)
+    WireLabel label;
+    for (PoolChunk pooled; pool_take_claim(collector->pool, &pooled, &label);) {
+        TracedThread *thread = thread_for(collector, &label);
+        if (label.stream == STREAM_TALLIES)
             budget_attach(collector, thread, pooled);
         else
-            streams_add(thread, header.stream, pooled);
+            streams_add(thread, pooled, &label);
         if (!thread->waiting_link.data) {
             thread->waiting_link.data = thread;
             g_queue_push_tail_link(&collector->waiting, &thread->waiting_link);

@@ -28,15 +28,21 @@ typedef struct Chunk {
     PoolChunk pooled;
     uint64_t base_raw;
     uint32_t sequence;
+    uint32_t events_before;
+    uint32_t events;           /* of its own, that have been read or counted as lost */
     uint32_t decoded;          /* words */
     uint32_t searched_modules; /* words searched ahead for each kind of description */
     uint32_t searched_sites;
+    bool is_spoiled; /* some words were given up, which has not been reported yet */
     GList link;
 } Chunk;
 
 typedef struct Stream {
     GQueue chunks; /* by sequence */
     uint32_t next_sequence;
+    uint32_t events_before; /* read or counted as lost, before its first chunk */
+    bool starts_late;       /* so its earlier chunks are not missing, but forgotten */
+    bool has_unknown_end;   /* the progress of its latest chunk was overwritten */
 } Stream;
 
 typedef struct TracedProcess {
@@ -107,6 +113,7 @@ struct Collector {
     uint64_t lost_in_gaps;
     uint64_t stand_ins;
     uint64_t bad_chunks;
+    uint64_t skipped_chunks; /* that a later one of their stream accounted for */
 
     size_t batch_count;
     size_t batch_arg_count;
@@ -151,17 +158,20 @@ void traced_record_thread(Collector *collector, TracedThread *thread);
 
 /* streams.c */
 
-void streams_add(TracedThread *thread, WireStream stream, PoolChunk pooled);
+void streams_add(TracedThread *thread, PoolChunk pooled, const WireLabel *label);
 
 /* Decodes what the thread had committed when this was called, and releases finished chunks. */
 void streams_drain(Collector *collector, TracedThread *thread);
 
 void streams_release(Collector *collector, TracedThread *thread);
+
+/* Words; only those decoded so far if its progress has been overwritten. */
 uint32_t chunk_committed(const Chunk *chunk);
 
 /* decode.c */
 
-/* Decodes from where it left off up to the word `until`, and stops early after a CONTROL_POSITION. */
+/* Decodes from where it left off up to the word `until`, and stops early after a CONTROL_POSITION. At
+ * a word that no writer would have made, it gives up all before `committed`. */
 void decode_chunk(Collector *collector, TracedThread *thread, Chunk *chunk, uint32_t until,
                   uint32_t committed);
 

@@ -37,8 +37,11 @@ static gboolean write_weft(Analysis *analysis, OutputFile *output, GError **erro
     if (selection->from_ns > 0)
         SINK_RECORD(sink, GAP, &(Gap){.end_ticks = 1, .reason = "what came before was cut off"});
     g_autofree char *missing_end = missing_end_text(trace);
-    if (missing_end && selection->to_ns >= trace->end_ns)
+    if (missing_end && selection->to_ns >= trace->end_ns) {
         SINK_RECORD(sink, BLIND_SPOT, &(BlindSpot){"the end of the original", missing_end});
+        SINK_RECORD(sink, GAP,
+                    &(Gap){.start_ticks = duration_ns, .end_ticks = duration_ns, .reason = GAP_OF_CUT});
+    }
     return store_writer_finish(writer, error);
 }
 

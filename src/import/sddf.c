@@ -83,7 +83,7 @@ static gboolean feed(Input *input, Sink *sink, GError **error) {
                     &(Gap){.start_ticks = MAX(import.previous_ns, origin_ns) - origin_ns,
                            .end_ticks = MAX(import.previous_ns, origin_ns) - origin_ns,
                            .lost = 1,
-                           .reason = "the file is cut short"});
+                           .reason = GAP_OF_CUT});
     return TRUE;
 }
 

@@ -243,9 +243,8 @@ static void record_facts(const Reading *reading) {
     sink_fact(sink, FACT_MENDED, reading->json.mended + reading->json.is_cut, NULL);
     sink_fact(sink, FACT_SKIPPED, import->skipped, NULL);
     if (reading->has_lost_event || reading->json.input->is_cut)
-        SINK_RECORD(
-            sink, GAP,
-            &(Gap){.start_ticks = end_ns, .end_ticks = end_ns, .lost = 1, .reason = "the file is cut short"});
+        SINK_RECORD(sink, GAP,
+                    &(Gap){.start_ticks = end_ns, .end_ticks = end_ns, .lost = 1, .reason = GAP_OF_CUT});
     sink_fact(sink, FACT_UNREAD, import->unread, NULL);
     sink_fact(sink, FACT_SHORTENED, import->shortened, NULL);
 }

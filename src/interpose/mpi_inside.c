@@ -101,7 +101,7 @@ void weft_mpi_begin_waiting(MpiCall *call) {
 
 WIRE_INLINE bool end_would_fit(uint64_t ticks) {
     const Writer *writer = &weft_thread.writers[STREAM_THREAD];
-    return (*writer->progress & WIRE_HALF_MASK) + END_WORDS <= writer->capacity &&
+    return writer_used(writer) + END_WORDS <= writer->capacity &&
            ticks - writer->base_ticks <= WIRE_HALF_MASK;
 }
 

@@ -58,7 +58,8 @@ uint64_t weft_mpi_next_operation(void) {
  * event. So the lines for the next events are fetched while the call is in progress. */
 WIRE_INLINE void fetch_ahead(void) {
     const Writer *writer = &weft_thread.writers[STREAM_THREAD];
-    const WireWord *ahead = writer->words + (*writer->progress & WIRE_HALF_MASK) + WORDS_AHEAD;
+    const WireWord *ahead =
+        (const WireWord *)((uintptr_t)writer->chunk + sizeof(WireChunk)) + writer_used(writer) + WORDS_AHEAD;
 #if defined(__x86_64__)
     __asm__("prefetchw (%0)\nprefetchw 64(%0)" : : "r"(ahead));
 #else

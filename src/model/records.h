@@ -54,6 +54,11 @@ typedef enum ThreadEnding {
 /* `thread` is 0 where it is unknown, or for all of them. */
 #define GAP_FIELDS(N, T) N(thread) N(clock) N(start_ticks) N(end_ticks) N(lost) T(reason)
 
+/* Reasons that readers know. A gap of the first has a count of 0 where that is unknown; one of the second
+ * gives only the least that is missing. */
+#define GAP_OF_OVERWRITING "the program overwrote Weft's buffers"
+#define GAP_OF_CUT "the file is cut short"
+
 /* Something that the trace does not show, and why. */
 #define BLIND_SPOT_FIELDS(N, T) T(what) T(why)
 

@@ -17,14 +17,10 @@ static __attribute__((noinline)) void emit(Writer *writer, bool use_counter) {
 }
 
 int64_t probe_cost_ps(bool use_counter) {
-    WireWord words[EVENTS];
+    g_autofree WireChunk *chunk = g_malloc(sizeof *chunk + EVENTS * sizeof(WireWord));
     uint64_t fastest_ns = UINT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
-        WireWord progress = 0;
-        Writer writer = {.progress = &progress,
-                         .words = words,
-                         .base_ticks = clock_ticks(use_counter),
-                         .capacity = EVENTS};
+        Writer writer = {.chunk = chunk, .base_ticks = clock_ticks(use_counter), .capacity = EVENTS};
         uint64_t start_ns = clock_monotonic_ns();
         for (int i = 0; i < EVENTS; i++)
             emit(&writer, use_counter);

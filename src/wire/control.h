@@ -1,10 +1,13 @@
 /* Control events: what a writer tells the collector besides the program's events. Freestanding.
  *
- * The site field of a control event holds its type. Its arguments are the numbers listed here, then its
- * texts, each ended by a NUL. Control events never reach the file, and do not count as events.
+ * The site field of a control event holds its type, and in a chunk a checksum above that. Its arguments are
+ * the numbers listed here, then its texts, each ended by a NUL. Control events never reach the file, and do
+ * not count as events.
  */
 #ifndef WEFT_WIRE_CONTROL_H
 #define WEFT_WIRE_CONTROL_H
+
+#include "wire/chunk.h"
 
 /* X(name, numbers) */
 #define WIRE_CONTROLS(X) \
@@ -50,6 +53,26 @@ static inline unsigned wire_control_numbers(WireControl control) {
 #undef X
     };
     return counts[control];
+}
+
+#define CONTROL_SUM_SHIFT (WIRE_SITE_SHIFT + 5)
+_Static_assert(CONTROL_COUNT <= 1 << (CONTROL_SUM_SHIFT - WIRE_SITE_SHIFT), "a type must fit below the sum");
+
+WIRE_INLINE uint32_t wire_control_unsummed(uint32_t code) {
+    return code % (1U << CONTROL_SUM_SHIFT);
+}
+
+WIRE_INLINE WireControl wire_control_type(uint32_t code) {
+    return (WireControl)wire_site(wire_control_unsummed(code));
+}
+
+/* The code with the right checksum. A false control event would do more harm than any other. */
+static inline uint32_t wire_control_summed(uint32_t code, const WireWord *args) {
+    const uint64_t mixer = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t sum = wire_control_unsummed(code) * mixer;
+    for (uint32_t i = 0; i < wire_arg_count(code); i++)
+        sum = (sum ^ sum >> 32 ^ args[i]) * mixer;
+    return wire_control_unsummed(code) | (uint32_t)(sum >> (32 + CONTROL_SUM_SHIFT)) << CONTROL_SUM_SHIFT;
 }
 
 #endif

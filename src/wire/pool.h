@@ -104,7 +104,7 @@ typedef struct WireClaims {
     uint32_t alerts;               /* advances after each CONTROL_ALERT */
     uint32_t alerting_thread;      /* the latest to raise one */
     _Alignas(64) uint32_t last_id; /* of processes and objects */
-    uint64_t lost;                 /* all lost events, also those of threads that never got another chunk */
+    uint64_t lost; /* sealed: 1 + all lost events, also those of threads that never got another chunk */
     uint64_t paused[PAUSED_LISTS][POOL_PAUSED_WORDS];
     _Alignas(64) WireSlot shared[];
 } WireClaims;

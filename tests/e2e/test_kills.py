@@ -70,7 +70,7 @@ def check_without_collector(played, output):
     assert output == ("done\n" if pid else "")
     if played.has_header():
         assert all(read <= emitted for read, emitted in zip(played.numbers_read(), counted))
-        assert played.trace.value("SELECT verdict FROM trust") != "good"
+        assert played.trace.tuples("SELECT verdict != 'good', lost_is_exact FROM trust") == [(1, 0)]
     else:
         assert weft("report", played.trace.path).returncode == 1
 
@@ -96,4 +96,4 @@ def test_a_kill_harms_no_other_and_every_event_is_read_or_said_to_be_missing(bui
     assert output == ("done\n" if victim == "viewer" else "")
     in_flight = {read - emitted for read, emitted in zip(played.numbers_read(), played.progress()[1])}
     assert in_flight <= ({0} if victim == "viewer" else {0, 1})
-    assert played.trace.value("SELECT lost FROM trust") == 0
+    assert played.trace.tuples("SELECT lost, lost_is_exact FROM trust") == [(0, 1)]

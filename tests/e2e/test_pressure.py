@@ -5,7 +5,7 @@ import resource
 import signal
 
 import pytest
-from conftest import Trace, WEFT, despite_noise, run
+from conftest import Trace, WEFT, despite_noise, run, weft
 
 
 @pytest.fixture
@@ -52,12 +52,34 @@ def test_a_crowd_of_threads_gives_the_collector_time_for_its_turn(record, pressu
     assert lost == 0 and stalled_ns > 100e9
 
 
-def test_a_killed_collector_leaves_the_program_running_and_the_file_readable(record, pressure):
+def test_a_killed_collector_leaves_the_program_running_and_the_file_readable(record, pressure, tmp_path):
     trace = record(pressure, "without_collector", int(signal.SIGKILL), 500000, status=-signal.SIGKILL)
     assert trace.process.stdout == "done\n"
     assert steps(trace) >= 1000
     assert trace.value("SELECT open FROM spans WHERE name = 'whole run'") == 1
     assert trace.value("SELECT verdict FROM trust") != "good"
+    assert "an unknown number lost" in trace.read("report", "trust")
+    assert weft("convert", trace.path, tmp_path / "copy.weft").returncode == 0
+    for each in trace, Trace(tmp_path / "copy.weft"):
+        assert each.tuples("SELECT lost, lost_is_exact FROM trust") == [(0, 0)]
+        assert each.tuples("SELECT lost, reason FROM gaps WHERE start > 5e8") == [(None, "the file is cut short")]
+
+
+def accounted_for(trace):
+    """An end whose beginning was lost is read, but dropped."""
+    stalls = trace.value("SELECT count(*) FROM spans WHERE name = '(waiting for Weft)'")
+    return written_and_lost(trace) + trace.section("trust")["unmatched_ends"] - 2 * stalls
+
+
+def test_events_that_the_program_overwrites_are_counted_exactly(record, pressure):
+    options = ["--scheduler", "off"]
+    whole, trace = (record(pressure, "wipe_events", count, options=options) for count in (0, 7))
+    assert whole.value("SELECT count(*) FROM counters") == 40
+    assert trace.value("SELECT count(*) FROM counters") == 33
+    [(lost, reason)] = trace.tuples("SELECT lost, reason FROM gaps")
+    assert reason == "the program overwrote Weft's buffers"
+    assert trace.tuples("SELECT lost, lost_is_exact FROM trust") == [(lost, 1)]
+    assert accounted_for(trace) == accounted_for(whole)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -3,6 +3,7 @@
 #include "collect/pids.h"
 #include "collect/symbols.h"
 #include "fuzz.h"
+#include "probe/writer.h"
 
 #include <unistd.h>
 
@@ -13,7 +14,7 @@ enum {
 typedef struct Piece {
     uint8_t words;
     uint8_t committed;
-    uint8_t state;
+    uint8_t state; /* below the count of events */
     int8_t sequence;
     uint8_t thread;
     uint8_t process;
@@ -25,7 +26,9 @@ enum {
     IS_LATE = 1,
     IS_FROM_THE_FUTURE = 2,
     HAS_OTHER_PID = 4,
-    IS_DRAINED_AT_ONCE = 8
+    IS_DRAINED_AT_ONCE = 8,
+    HAS_BAD_LABEL = 16,
+    HAS_BAD_PROGRESS = 32
 };
 
 /* These stand in for symbols.c, so that no path among the words is ever opened. */
@@ -75,17 +78,31 @@ static WireChunk *claim(Pool *pool) {
 }
 
 static void write_header(WireChunk *chunk, Piece piece, const Timebase *timebase) {
-    *chunk = (WireChunk){.progress = piece.committed,
-                         .base_ticks = piece.flags & IS_FROM_THE_FUTURE ? UINT64_MAX : timebase->origin_raw,
-                         .state = piece.state,
-                         .sequence = (uint32_t)piece.sequence,
-                         .thread = piece.thread,
-                         .process = piece.process,
-                         .pid = piece.flags & HAS_OTHER_PID ? 0 : (uint32_t)getpid(),
-                         .tid = piece.thread,
-                         .pid_namespace = pids_own_namespace(),
-                         .stream = piece.stream,
-                         .late = piece.flags & IS_LATE};
+    static const uint32_t states[] = {CHUNK_FREE, CHUNK_OPEN, CHUNK_CLOSED, 0};
+    WireLabel label = {.base_ticks = piece.flags & IS_FROM_THE_FUTURE ? UINT64_MAX : timebase->origin_raw,
+                       .sequence = (uint32_t)piece.sequence,
+                       .events_before = (uint32_t)piece.sequence * 16,
+                       .thread = piece.thread,
+                       .process = piece.process,
+                       .pid = piece.flags & HAS_OTHER_PID ? 0 : (uint32_t)getpid(),
+                       .tid = piece.thread,
+                       .pid_namespace = pids_own_namespace(),
+                       .stream = piece.stream,
+                       .late = piece.flags & IS_LATE};
+    chunk_open(chunk, &label);
+    writer_commit(chunk, PROGRESS_START + piece.state / 4 * PROGRESS_EVENT + piece.committed);
+    chunk->state = states[piece.state % 4];
+    chunk->label_sum += piece.flags & HAS_BAD_LABEL;
+    chunk->progress += piece.flags & HAS_BAD_PROGRESS;
+}
+
+static void sum_controls(WireWord *words, size_t count) {
+    for (size_t at = 0, args; at < count; at += 1 + args) {
+        uint32_t code = (uint32_t)words[at];
+        args = wire_arg_count(code);
+        if (wire_shape(code) == SHAPE_CONTROL && at + args < count)
+            words[at] ^= code ^ wire_control_summed(code, &words[at + 1]);
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -101,6 +118,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         size_t bytes = MIN(words * sizeof(WireWord), size - sizeof piece);
         write_header(chunk, piece, &timebase);
         memcpy(chunk->words, data + sizeof piece, bytes);
+        sum_controls(chunk->words, words);
         data += sizeof piece + bytes;
         size -= sizeof piece + bytes;
         if (piece.flags & IS_DRAINED_AT_ONCE)

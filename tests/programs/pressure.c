@@ -77,9 +77,7 @@ static void crowd(char **args) {
     free(threads);
 }
 
-/* scribble SEED: overwrites random words of the writable part of the pool, between events. */
-static void scribble(char **args) {
-    unsigned seed = (unsigned)number(args[0]);
+static uintptr_t writable_part_of_pool(void) {
     uintptr_t first = 0;
     char line[512];
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -88,6 +86,28 @@ static void scribble(char **args) {
             first = strtoull(line, NULL, 16);
     }
     CHECK(fclose(maps) == 0 && first != 0);
+    return first;
+}
+
+/* wipe_events COUNT: zeroes the last of 40 counters before the collector has seen them. */
+static void wipe_events(char **args) {
+    const uint64_t last = 0x1234567812345678;
+    uint64_t *word = (uint64_t *)writable_part_of_pool();
+    pid_t collector = getppid();
+    kill(collector, SIGSTOP);
+    usleep(50000);
+    for (int i = 40; i-- > 0;)
+        WEFT_COUNTER("number", last - i);
+    while (*word++ != last)
+        continue;
+    memset(word - 2 * number(args[0]), 0, 2 * number(args[0]) * sizeof *word);
+    kill(collector, SIGCONT);
+}
+
+/* scribble SEED: overwrites random words of the writable part of the pool, between events. */
+static void scribble(char **args) {
+    unsigned seed = (unsigned)number(args[0]);
+    uintptr_t first = writable_part_of_pool();
     for (int round = 0; round < 2000; round++) {
         emit(500);
         /* Every other store lands on the claims or on a small chunk's header. */
@@ -135,4 +155,4 @@ static void until_input_ends(char **args) {
 }
 
 SCENARIOS(SCENARIO(until_input_ends), SCENARIO(flood), SCENARIO(regions), SCENARIO(without_collector),
-          SCENARIO(crowd), SCENARIO(scribble))
+          SCENARIO(crowd), SCENARIO(scribble), SCENARIO(wipe_events))

@@ -198,7 +198,8 @@ static WireChunk *chunk_of(const Events *events) {
     const uint64_t *arg = (uint64_t *)events->args->data;
     for (size_t i = 0; i < events->codes->len; i++) {
         uint32_t code = g_array_index(events->codes, uint32_t, i);
-        *word++ = (WireWord)g_array_index(events->times, int64_t, i) << WIRE_HALF_BITS | code;
+        *word++ = ((WireWord)g_array_index(events->times, int64_t, i) << WIRE_HALF_BITS | code)
+                      ?: UINT64_C(1) << WIRE_HALF_BITS;
         for (uint32_t left = wire_arg_count(code); left > 0; left--)
             *word++ = *arg++;
     }
@@ -219,7 +220,8 @@ static Events decode(WireChunk *memory, uint32_t words, uint32_t step, uint32_t 
     Chunk chunk = {.pooled = {.memory = memory}, .base_raw = 12345};
     while (chunk.decoded < words)
         decode_chunk(collector, &thread, &chunk, MIN(chunk.decoded + stride, words), words);
-    assert_int_equal(collector->bad_chunks, 0);
+    assert_false(chunk.is_spoiled);
+    assert_int_equal(chunk.events, decoded.events.codes->len);
     return decoded.events;
 }
 

@@ -5,7 +5,8 @@
 enum {
     PROGRAM_SITE = SITE_FIRST_FREE,
     HANDLER_SITE,
-    POINTS_IN_A_WRITE = 5,
+    POINTS_IN_A_WRITE = 6,
+    POINTS_BEFORE_COMMIT = 4,
     /* Enough to fill several chunks of both streams, so that the slow path is interrupted too. */
     EVENTS = 1500,
     POOL_BYTES = 4 << 20
@@ -101,9 +102,9 @@ TEST(a_handler_at_any_step_of_a_write_loses_and_tears_nothing) {
 }
 
 TEST(a_jump_out_of_a_write_drops_it_whole_unless_it_was_committed) {
-    for (uint32_t point = 0; point < POINTS_IN_A_WRITE - 1; point++)
-        assert_int_equal(own_events_after(HANDLER_JUMPS_OUT, point), 0);
-    assert_int_equal(own_events_after(HANDLER_JUMPS_OUT, POINTS_IN_A_WRITE - 1), EVENTS);
+    for (uint32_t point = 0; point < POINTS_IN_A_WRITE; point++)
+        assert_int_equal(own_events_after(HANDLER_JUMPS_OUT, point),
+                         point < POINTS_BEFORE_COMMIT ? 0 : EVENTS);
 }
 
 int main(void) {

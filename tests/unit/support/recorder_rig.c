@@ -17,8 +17,11 @@ const WirePool *weft_link_map_pool(void) {
 static void take_record(Sink *sink, RecordType type, const void *record) {
     Rig *rig = (Rig *)sink;
     const Fact *fact = record;
-    if (type == RECORD_GAP)
-        rig->lost += ((const Gap *)record)->lost;
+    const Gap *gap = record;
+    if (type == RECORD_GAP) {
+        rig->lost += gap->lost;
+        rig->uncounted_gaps += gap->lost == 0;
+    }
     if (type == RECORD_FACT && g_str_equal(fact->key, FACT_BAD_CHUNKS))
         rig->bad_chunks = fact->number;
 }

@@ -21,6 +21,7 @@ typedef struct Rig {
     Collector *collector;
     GHashTable *threads; /* id -> GArray of RigEvent, as the sink got them, without Weft's own */
     int64_t lost;
+    int64_t uncounted_gaps;
     int64_t bad_chunks;
 } Rig;
 

@@ -4,6 +4,7 @@
 
 #include <linux/futex.h>
 #include <sched.h>
+#include <string.h>
 
 enum {
     BUSY_FILL_MS = 20, /* a thread that fills a chunk this fast moves to large ones */
@@ -56,6 +57,11 @@ static WireChunk *claim(PoolSize size, Urgency urgency) {
         if (usable && !__atomic_compare_exchange_n(head, &position, position + 1, false, __ATOMIC_SEQ_CST,
                                                    __ATOMIC_ACQUIRE))
             continue;
+        /* Only a head that the program has overwritten leads to a chunk in use. */
+        if (usable && chunk_is_labelled((WireChunk *)(base + offset))) {
+            position++;
+            continue;
+        }
         if (!usable || available <= __atomic_load_n(&ring->low, __ATOMIC_RELAXED))
             weft_wake_collector();
         return usable ? (WireChunk *)(base + offset) : NULL;
@@ -150,22 +156,25 @@ static PoolSize size_for(const Writer *writer, WireStream stream) {
     return stream == STREAM_THREAD && writer->chunk && fill_ticks < busy_ticks ? POOL_LARGE : POOL_SMALL;
 }
 
-static void label(WireChunk *chunk, WireStream stream) {
+static WireLabel label_for(WireStream stream) {
     const RecorderThread *thread = &weft_thread;
-    chunk->thread = thread->origin.id;
-    chunk->process = thread->epoch / 2;
-    chunk->pid = weft_state.process->pid;
-    chunk->tid = thread->tid;
-    chunk->pid_namespace = weft_state.process->pid_namespace;
-    chunk->stream = (uint16_t)stream;
-    chunk->late = thread->ended;
+    return (WireLabel){.thread = thread->origin.id,
+                       .process = thread->epoch / 2,
+                       .pid = weft_state.process->pid,
+                       .tid = thread->tid,
+                       .pid_namespace = weft_state.process->pid_namespace,
+                       .stream = (uint16_t)stream,
+                       .late = thread->ended};
 }
 
-WireChunk *weft_claim_tallies(void) {
+WireTally *weft_open_tallies(void) {
     WireChunk *chunk = claim(POOL_LARGE, URGENCY_CANNOT_WAIT);
-    if (chunk)
-        label(chunk, STREAM_TALLIES);
-    return chunk;
+    if (!chunk)
+        return NULL;
+    memset(chunk->words, 0, POOL_TALLIES * sizeof(WireTally));
+    WireLabel label = label_for(STREAM_TALLIES);
+    chunk_open(chunk, &label);
+    return (WireTally *)chunk->words;
 }
 
 void weft_port_refill(Writer *writer) {
@@ -187,8 +196,7 @@ void weft_port_refill(Writer *writer) {
     weft_writer_close(writer);
     WriterGrant granted = obtain(size, stream);
     if (granted.chunk) {
-        label(granted.chunk, stream);
-        weft_writer_open(writer, granted);
+        weft_writer_open(writer, granted, label_for(stream));
         if (stream == STREAM_THREAD)
             thread->chunk_opened_ticks = weft_port_ticks();
     }

@@ -80,16 +80,6 @@ void weft_reveal_spans(void) {
     }
 }
 
-static void open_tallies(void) {
-    WireChunk *chunk = weft_claim_tallies();
-    if (!chunk)
-        return;
-    memset(chunk->words, 0, POOL_TALLIES * sizeof(WireTally));
-    /* Pairs with the collector's acquiring load of `state`, after which it can see the zeros. */
-    __atomic_store_n(&chunk->state, CHUNK_OPEN, __ATOMIC_RELEASE);
-    weft_thread.tallies = (WireTally *)chunk->words;
-}
-
 void weft_consider_counting(uint64_t ticks) {
     RecorderThread *thread = &weft_thread;
     const WirePool *pool = weft_state.pool;
@@ -99,7 +89,7 @@ void weft_consider_counting(uint64_t ticks) {
     if (!pool->filter_functions && !pool->function_depth)
         thread->unfiltered_counting = counting_state();
     if (pool->keep_tallies && !thread->tallies)
-        open_tallies();
+        thread->tallies = weft_open_tallies();
     if (!pool->calibrate || thread->in_stretch || ticks > DENSE_FILL_MS * pool->ticks_per_ms)
         return;
     uint32_t fills = thread->stretch.dense_fills++;

@@ -6,7 +6,7 @@
 static bool put(Writer *writer, uint32_t code, const WireWord *args) {
     bool written = weft_writer_put(writer, code, args);
     if (!written && wire_shape(code) != SHAPE_CONTROL)
-        __atomic_add_fetch(&weft_state.claims->lost, 1, __ATOMIC_RELAXED);
+        __atomic_add_fetch(&weft_state.claims->lost, WIRE_SEAL, __ATOMIC_RELAXED);
     /* Nothing will run on this thread to give the chunk back later. */
     if (weft_thread.ended)
         weft_writer_close(writer);
@@ -18,7 +18,10 @@ static void mark_position(void) {
     RecorderThread *thread = &weft_thread;
     const Writer *interrupted = &thread->writers[STREAM_THREAD];
     WireWord sequence = interrupted->sequence - (interrupted->chunk != NULL);
-    WireWord words = __atomic_load_n(interrupted->progress, __ATOMIC_RELAXED) & WIRE_HALF_MASK;
+    WireWord words = interrupted->chunk ? writer_used(interrupted) : 0;
+    /* The collector must be able to get there, even if the interrupted write never goes on. */
+    if (interrupted->chunk)
+        writer_commit(interrupted->chunk, interrupted->progress);
     uint64_t position = sequence << 32 | words;
     if (position != thread->handler_position &&
         weft_writer_put(&thread->writers[STREAM_HANDLER], wire_code(CONTROL_POSITION, SHAPE_CONTROL, 2),

@@ -93,8 +93,6 @@ static void start_thread(uint32_t epoch) {
                                .origin = origin,
                                .function_depth = thread->function_depth,
                                .handler_position = UINT64_MAX};
-    for (int stream = 0; stream < STREAM_COUNT; stream++)
-        weft_writer_init(&thread->writers[stream]);
     report_thread();
     if (has_exit_key)
         pthread_setspecific(exit_key, thread);

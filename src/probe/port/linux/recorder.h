@@ -136,8 +136,8 @@ bool weft_control(WireControl control, const WireWord *numbers, const char *cons
 
 void weft_wake_collector(void);
 
-/* A large chunk for the thread's tallies, with its header written but not yet open, or null. */
-WireChunk *weft_claim_tallies(void);
+/* Zeroed tallies for the thread, in a large chunk; or null. */
+WireTally *weft_open_tallies(void);
 
 /* The thread's open spans, to compare with a later count. */
 uint32_t weft_open_spans(void);

@@ -45,6 +45,8 @@ struct Pool {
     GArray *unready; /* of PoolChunk: claimed, but without an intact label when last seen */
     uint64_t released_nameless;
     int64_t last_adapted_ns;
+    struct robust_list_head will;
+    struct robust_list_head *libc_will; /* the list that `will` stands in for, or null */
 };
 
 static WireChunk *chunk_at(const Pool *pool, uint32_t offset) {
@@ -120,6 +122,18 @@ static bool lay_out(Pool *pool) {
     return pool->rings[POOL_SMALL].total >= FEWEST_SMALL_CHUNKS;
 }
 
+_Static_assert(POOL_OVER == FUTEX_OWNER_DIED, "the kernel must be able to end a recording");
+
+/* Has the kernel tell writers when this thread dies. A robust mutex of libc's would do the same, but would
+ * put pointers into the pool. Where the kernel refuses, as under an emulator, writers go by the heartbeat. */
+static void make_will(Pool *pool) {
+    pool->header->collector = (uint32_t)gettid();
+    pool->will = (struct robust_list_head){.list = {&pool->will.list},
+                                           .list_op_pending = (struct robust_list *)&pool->header->collector};
+    if (syscall(SYS_get_robust_list, 0, &pool->libc_will, &(size_t){0}) == 0)
+        syscall(SYS_set_robust_list, &pool->will, sizeof pool->will);
+}
+
 Pool *pool_new(const char *name, uint32_t most_bytes, GError **error) {
     Pool *pool = g_new0(Pool, 1);
     struct rlimit file_size = {.rlim_cur = RLIM_INFINITY};
@@ -134,8 +148,10 @@ Pool *pool_new(const char *name, uint32_t most_bytes, GError **error) {
         pool->fd < 0 ? MAP_FAILED : mmap(NULL, pool->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, pool->fd, 0);
     /* Shrinking the file would take pages from under every process that maps it. */
     if (pool->base != MAP_FAILED && fcntl(pool->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0 &&
-        lay_out(pool))
+        lay_out(pool)) {
+        make_will(pool);
         return pool;
+    }
     g_set_error(error, WEFT_ERROR, ERROR_FAILED, "cannot make the event buffers: %s",
                 pool->bytes < most_bytes ? "the limit on file size (ulimit -f) is too low"
                                          : g_strerror(errno));
@@ -144,13 +160,15 @@ Pool *pool_new(const char *name, uint32_t most_bytes, GError **error) {
 }
 
 void pool_close(Pool *pool) {
-    __atomic_store_n(&pool->header->finished, 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&pool->header->collector, POOL_OVER, __ATOMIC_RELAXED);
     pool_beat(pool);
 }
 
 void pool_free(Pool *pool) {
     if (pool->header)
         pool_close(pool);
+    if (pool->will.list_op_pending)
+        syscall(SYS_set_robust_list, pool->libc_will, sizeof pool->will);
     if (pool->base != MAP_FAILED)
         munmap(pool->base, pool->bytes);
     if (pool->fd >= 0)

@@ -18,7 +18,8 @@ typedef struct PoolChunk {
     PoolSize size;
 } PoolChunk;
 
-/* The pool stays within `most_bytes` and the limit on file size. */
+/* The pool stays within `most_bytes` and the limit on file size. The calling thread must be the one to free
+ * it, and may use no robust mutex until then: its death ends the recording. */
 Pool *pool_new(const char *name, uint32_t most_bytes, GError **error);
 
 /* Closes it first. */

@@ -148,7 +148,7 @@ static void end_step(ucontext_t *context) {
     struct _libc_fpstate *unit = context->uc_mcontext.fpregs;
     uint32_t raised = unit->mxcsr & watched;
     unit->mxcsr |= fp.flags_before;
-    if (!weft_state.stopped && !weft_state.pool->finished)
+    if (!weft_state.stopped && !pool_is_over(weft_state.pool))
         unit->mxcsr = unmasked(unit->mxcsr);
     context->uc_mcontext.gregs[REG_EFL] &= ~(greg_t)SINGLE_STEP;
     fp.underflow_flag = unit->mxcsr & FP_FLAG_UNDERFLOW;

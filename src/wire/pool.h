@@ -76,10 +76,17 @@ typedef struct WirePool {
     uint32_t shake_seed;               /* of its random delays; 0 for none */
     _Alignas(64) uint32_t heartbeat;   /* advances while the collector works; a futex for waiting writers */
     uint32_t exhausted;                /* every chunk belongs to some thread, so waiting is useless */
-    uint32_t finished;
-    uint32_t alerts_answered; /* the count of alerts that have been acted on; a futex */
+    uint32_t collector;                /* its thread's id, as in a robust futex; see pool_is_over */
+    uint32_t alerts_answered;          /* the count of alerts that have been acted on; a futex */
     WireRing rings[POOL_SIZES];
 } WirePool;
+
+/* The kernel's FUTEX_OWNER_DIED. The collector sets it when it finishes, and the kernel when it is killed. */
+#define POOL_OVER UINT32_C(0x40000000)
+
+WIRE_INLINE bool pool_is_over(const WirePool *pool) {
+    return __atomic_load_n(&pool->collector, __ATOMIC_RELAXED) & POOL_OVER;
+}
 
 /* A key with an id and a sequence number. */
 typedef struct WireSlot {

@@ -52,6 +52,13 @@ def test_a_crowd_of_threads_gives_the_collector_time_for_its_turn(record, pressu
     assert lost == 0 and stalled_ns > 100e9
 
 
+@despite_noise
+def test_waiting_threads_go_on_as_soon_as_the_collector_is_killed(record, pressure):
+    """To run out of patience with a collector that is only silent, they would nap 6 times on average."""
+    trace = record(pressure, "orphaned_crowd", 2000, options=["-q"], status=-signal.SIGKILL)
+    assert int(trace.process.stdout) <= 3
+
+
 def test_a_killed_collector_leaves_the_program_running_and_the_file_readable(record, pressure, tmp_path):
     trace = record(pressure, "without_collector", int(signal.SIGKILL), 500000, status=-signal.SIGKILL)
     assert trace.process.stdout == "done\n"

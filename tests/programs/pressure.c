@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static void emit(long regions) {
@@ -59,22 +60,34 @@ static void *emit_in_crowd(void *start) {
     return NULL;
 }
 
-/* crowd THREADS: they fill the buffers while the collector gets no turn for longer than one thread would
- * wait. */
-static void crowd(char **args) {
-    long count = number(args[0]);
+/* Threads fill the buffers while the collector is stopped, which then gets the signal. */
+static void run_crowd(long count, useconds_t stopped_us, int signal) {
+    pid_t collector = getppid();
     pthread_t *threads = calloc((size_t)count, sizeof *threads);
     pthread_barrier_t start;
     pthread_barrier_init(&start, NULL, (unsigned)count + 1);
     for (long i = 0; i < count; i++)
         CHECK(pthread_create(&threads[i], NULL, emit_in_crowd, &start) == 0);
-    kill(getppid(), SIGSTOP);
+    kill(collector, SIGSTOP);
     pthread_barrier_wait(&start);
-    usleep(1400000);
-    kill(getppid(), SIGCONT);
+    usleep(stopped_us);
+    kill(collector, signal);
     for (long i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
     free(threads);
+}
+
+/* crowd THREADS: the collector gets no turn for longer than one thread would wait. */
+static void crowd(char **args) {
+    run_crowd(number(args[0]), 1400000, SIGCONT);
+}
+
+/* orphaned_crowd THREADS: the collector is killed while they wait. Prints how often a thread slept. */
+static void orphaned_crowd(char **args) {
+    run_crowd(number(args[0]), 50000, SIGKILL);
+    struct rusage usage;
+    CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
+    printf("%ld\n", usage.ru_nvcsw / number(args[0]));
 }
 
 static uintptr_t writable_part_of_pool(void) {
@@ -155,4 +168,4 @@ static void until_input_ends(char **args) {
 }
 
 SCENARIOS(SCENARIO(until_input_ends), SCENARIO(flood), SCENARIO(regions), SCENARIO(without_collector),
-          SCENARIO(crowd), SCENARIO(scribble), SCENARIO(wipe_events))
+          SCENARIO(crowd), SCENARIO(orphaned_crowd), SCENARIO(scribble), SCENARIO(wipe_events))

@@ -100,8 +100,7 @@ static bool matches_any(const char *text) {
 /* The collector stops this process before it answers. */
 static void await_answer(uint32_t alert) {
     const uint32_t *answered = &weft_state.pool->alerts_answered;
-    for (int naps = 0; naps < PATIENCE_NAPS && !__atomic_load_n(&weft_state.pool->finished, __ATOMIC_RELAXED);
-         naps++) {
+    for (int naps = 0; naps < PATIENCE_NAPS && !pool_is_over(weft_state.pool); naps++) {
         uint32_t seen = __atomic_load_n(answered, __ATOMIC_ACQUIRE);
         if ((int32_t)(seen - alert) >= 0)
             return;

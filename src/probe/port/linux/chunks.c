@@ -2,6 +2,7 @@
 #include "probe/port/linux/recorder.h"
 #include "probe/port/linux/sys.h"
 
+#include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <string.h>
@@ -12,7 +13,7 @@ enum {
     /* Naps double, since thousands of waiters that each look often would leave the collector no CPU. */
     FIRST_NAP_MS = 20,
     LONGEST_NAP_MS = 320,
-    PATIENCE_MS = 1000, /* of naps without a heartbeat, after which the collector counts as gone */
+    PATIENCE_MS = 1000, /* of naps without a heartbeat, after which a collector that lives counts as stuck */
     TURN_MS = 1,        /* more for each waiter, whose turn on a CPU may come before the collector's */
     FAULT_AROUND_BYTES = 64 * 1024
 };
@@ -89,8 +90,7 @@ static bool is_real_time(void) {
 
 static bool collector_can_help(uint32_t heartbeat) {
     const WirePool *pool = weft_state.pool;
-    return !__atomic_load_n(&pool->finished, __ATOMIC_RELAXED) &&
-           !__atomic_load_n(&pool->exhausted, __ATOMIC_RELAXED) &&
+    return !pool_is_over(pool) && !__atomic_load_n(&pool->exhausted, __ATOMIC_RELAXED) &&
            __atomic_load_n(&gave_up_at, __ATOMIC_RELAXED) != (uint64_t)heartbeat + 1;
 }
 
@@ -123,7 +123,9 @@ static WriterGrant obtain(PoolSize size, WireStream stream) {
         return granted;
     __atomic_fetch_add(&waiters, 1, __ATOMIC_RELAXED);
     granted = wait_for_grant(size, urgency);
-    __atomic_fetch_sub(&waiters, 1, __ATOMIC_RELAXED);
+    /* A collector that was killed has woken nobody. */
+    if (__atomic_sub_fetch(&waiters, 1, __ATOMIC_RELAXED) > 0 && pool_is_over(weft_state.pool))
+        SYS(futex, &weft_state.pool->heartbeat, FUTEX_WAKE, INT_MAX);
     return granted;
 }
 
@@ -178,7 +180,7 @@ WireTally *weft_open_tallies(void) {
 }
 
 void weft_port_refill(Writer *writer) {
-    if (__atomic_load_n(&weft_state.pool->finished, __ATOMIC_RELAXED)) {
+    if (pool_is_over(weft_state.pool)) {
         weft_writer_close(writer);
         weft_stop();
         return;

@@ -82,7 +82,7 @@ static int open_through_proc(void) {
 static const WirePool *map_pool(int fd) {
     WirePool header = {0};
     if (SYS(pread64, fd, &header, sizeof header, 0) != sizeof header || header.magic != POOL_MAGIC ||
-        header.finished)
+        pool_is_over(&header))
         return NULL;
     long pool = SYS(mmap, NULL, header.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (pool < 0)

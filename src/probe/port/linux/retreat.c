@@ -26,7 +26,7 @@ void weft_give_up_chunks(void) {
 void weft_disown_pool(void) {
     WirePool *pool = (WirePool *)weft_state.pool;
     WirePool header = *pool;
-    header.finished = 1;
+    header.collector = POOL_OVER;
     weft_stop();
     if (SYS(mmap, pool, header.bytes, PROT_READ | PROT_WRITE,
             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) >= 0)

@@ -9,6 +9,7 @@
 #include "cli/record_view.h"
 #include "model/error.h"
 #include "model/units.h"
+#include "run/memory_share.h"
 #include "run/rank.h"
 #include "tui/shared_terminal.h"
 
@@ -50,7 +51,7 @@ static const GOptionEntry options[] = {
      "Only count the busiest probes, so that the rest take this share of a thread's time, such as 2%",
      "SHARE"},
     {"buffers", 0, 0, G_OPTION_ARG_FILENAME, &buffers,
-     "The most memory for events on their way to the file (72M)", "SIZE"},
+     "The most memory for events on their way to the file (72M, or a sixteenth of a memory limit)", "SIZE"},
     {"system-clock", 0, 0, G_OPTION_ARG_NONE, &system_clock,
      "Read CLOCK_MONOTONIC in place of the CPU's counter", NULL},
     {"scheduler", 0, 0, G_OPTION_ARG_FILENAME, &scheduler,
@@ -81,7 +82,7 @@ static gboolean read_scheduler_options(RecordingOptions *recording, GError **err
 }
 
 static gboolean read_options(char **args, RecordingOptions *recording, GError **error) {
-    int64_t buffer_bytes = DEFAULT_BUFFER_BYTES;
+    int64_t buffer_bytes = memory_share_for_buffers();
     if (!*args)
         return fail_usage(error, "name a command to trace: weft record -- COMMAND [ARGUMENT...]");
     double budget_share = 0;

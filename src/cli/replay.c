@@ -7,6 +7,7 @@
 #include "model/error.h"
 #include "model/units.h"
 #include "run/launcher.h"
+#include "run/memory_share.h"
 #include "run/verdict.h"
 
 static char *output;
@@ -55,7 +56,7 @@ static gboolean read_options(char **args, ReplayOptions *replay, int64_t *until_
     *replay =
         (ReplayOptions){.recording = {.command = command,
                                       .output = output,
-                                      .buffer_bytes = DEFAULT_BUFFER_BYTES,
+                                      .buffer_bytes = memory_share_for_buffers(),
                                       .functions = functions,
                                       .scheduler = output ? SCHEDULER_FULL : SCHEDULER_OFF,
                                       .sample_period_ns = output ? 1000000000 / DEFAULT_SAMPLE_RATE : 0},

@@ -1,12 +1,11 @@
 #include "collect/machine.h"
 
+#include "collect/cgroup.h"
 #include "collect/small_file.h"
 #include "model/cpu_list.h"
 #include "model/scheduler.h"
 
 #include <unistd.h>
-
-#define CGROUP_ROOT "/sys/fs/cgroup"
 
 typedef struct CpuTimes {
     int64_t busy_ns;
@@ -48,25 +47,6 @@ static CpuTimes read_cpu_times(const cpu_set_t *cpus) {
     return times;
 }
 
-/* The folder of the cgroup that controls CPU time, under version 1 if that has the controller. */
-static char *cgroup_folder(const char *membership) {
-    g_auto(GStrv) lines = g_strsplit(membership, "\n", -1);
-    char *folder = NULL;
-    for (char **line = lines; *line; line++) {
-        g_auto(GStrv) parts = g_strsplit(*line, ":", 3);
-        if (g_strv_length(parts) != 3)
-            continue;
-        g_auto(GStrv) controllers = g_strsplit(parts[1], ",", -1);
-        if (g_strv_contains((const char *const *)controllers, "cpu")) {
-            g_free(folder);
-            return g_build_filename(CGROUP_ROOT, "cpu", parts[2], NULL);
-        }
-        if (!*parts[1] && !folder)
-            folder = g_build_filename(CGROUP_ROOT, parts[2], NULL);
-    }
-    return folder;
-}
-
 /* Returns 0 for no limit. */
 static int64_t read_quota_millicpus(const char *folder) {
     SmallFile file;
@@ -89,20 +69,6 @@ static int64_t read_throttled_ns(const char *folder) {
                number_after(file.text, "throttled_time", 0));
 }
 
-/* A container may show its own cgroup as the root, so folders that are missing are passed over. */
-static void find_limiter(Machine *machine) {
-    g_clear_pointer(&machine->limiter, g_free);
-    g_autofree char *folder = cgroup_folder(machine->membership);
-    for (; folder && strlen(folder) >= strlen(CGROUP_ROOT); *strrchr(folder, '/') = 0) {
-        int64_t quota = read_quota_millicpus(folder);
-        if (quota == 0 || (machine->limiter && quota >= machine->quota_millicpus))
-            continue;
-        g_free(machine->limiter);
-        machine->limiter = g_strdup(folder);
-        machine->quota_millicpus = quota;
-    }
-}
-
 void machine_follow(Machine *machine, pid_t pid) {
     SmallFile membership;
     if (!small_file_read(&membership, "/proc/%d/cgroup", pid) ||
@@ -110,8 +76,9 @@ void machine_follow(Machine *machine, pid_t pid) {
         return;
     g_free(machine->membership);
     machine->membership = g_strdup(membership.text);
-    g_autofree char *old_limiter = g_strdup(machine->limiter);
-    find_limiter(machine);
+    g_autofree char *old_limiter = machine->limiter;
+    machine->limiter =
+        cgroup_tightest(membership.text, "cpu", read_quota_millicpus, &machine->quota_millicpus);
     /* Under version 1, a process that has ended is shown in the root. */
     if (!machine->limiter)
         machine->limiter = g_steal_pointer(&old_limiter);

@@ -5,6 +5,7 @@
 #include "model/error.h"
 #include "probe/port/linux/launch.h"
 #include "run/child.h"
+#include "run/memory_share.h"
 #include "run/preload.h"
 #include "run/probe_cost.h"
 #include "run/steering.h"
@@ -188,6 +189,7 @@ static int64_t own_cpu_ns(void) {
 static void start_collecting(Recording *recording, const LaunchedRanks *ranks) {
     recording->cpu_before_ns = own_cpu_ns();
     give_up_standard_streams();
+    memory_share_yield();
     /* libdw would fetch debug information over the network, and send the program's build ids there. */
     g_unsetenv("DEBUGINFOD_URLS");
     handover_start(recording->handover, pool_fd(recording->pool));
@@ -236,6 +238,7 @@ static void finish_trace(Recording *recording, Recorded *recorded, bool is_early
         record_outcome(recording, recorded);
     store_writer_finish(recording->writer, &recorded->incomplete);
     steering_free(recording->steering);
+    memory_share_restore();
 }
 
 /* The command runs on untraced, and its exit status is still passed on. */

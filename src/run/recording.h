@@ -11,7 +11,6 @@
 #include <stdint.h>
 
 enum {
-    DEFAULT_BUFFER_BYTES = 72 << 20,
     DEFAULT_SAMPLE_RATE = 199 /* out of step with the usual periods */
 };
 

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -118,3 +119,28 @@ def record(tmp_path):
         return Trace(path, done)
 
     return record_command
+
+
+@pytest.fixture
+def cgroup():
+    """Makes a limited cgroup below this process's own, and gives its file cgroup.procs."""
+    folders = []
+
+    def make(controller, limit_files, limit):
+        own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+        version_1 = [path for controllers, path in own.items() if controller in controllers.split(",")]
+        parent = f"/sys/fs/cgroup/{controller}{version_1[0]}" if version_1 else f"/sys/fs/cgroup{own['']}"
+        try:
+            folders.append(Path(tempfile.mkdtemp(dir=parent)))
+        except OSError:
+            pytest.skip("needs a writable cgroup")
+        limit_file = folders[-1] / limit_files[not version_1]
+        if not limit_file.exists():
+            pytest.skip(f"needs the {controller} controller")
+        limit_file.write_text(str(limit))
+        return folders[-1] / "cgroup.procs"
+
+    yield make
+    for folder in folders:
+        wait_until(lambda: not (folder / "cgroup.procs").read_text())
+        folder.rmdir()

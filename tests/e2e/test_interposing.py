@@ -86,6 +86,16 @@ def test_names_outlive_the_binary(build, record, tmp_path):
     assert trace.value("SELECT site FROM spans WHERE name = 'leaf'").startswith("leaf (functions.c:")
 
 
+def test_a_binary_rebuilt_between_two_runs_gives_each_its_own_names(build, record, tmp_path):
+    first = build("functions.c", "-finstrument-functions", "-Dleaf=old")
+    second = build("functions.c", "-finstrument-functions", "-Dleaf=new")
+    script = 'cp "$0" program && ./program 1 && sleep 0.5 && cp "$1" program && ./program 1'
+    trace = record("sh", "-c", script, first, second)
+    shutil.copy(first, tmp_path / "program")
+    sql = "SELECT name FROM spans WHERE name IN ('old', 'new') GROUP BY name ORDER BY min(start)"
+    assert trace.tuples(sql) == [("old",), ("new",)]
+
+
 @pytest.mark.parametrize("debug_file", ["functions.debug", ".debug/lines"])
 def test_debug_information_is_found_in_a_file_of_its_own(build, record, tmp_path, debug_file):
     whole = build("functions.c", "-finstrument-functions")
@@ -108,15 +118,15 @@ def test_a_library_still_finds_its_sibling_through_its_runpath(build, same_outpu
     assert results(trace, "pthread_mutex_lock") == [0]
 
 
-def test_an_allocator_that_locks_before_constructors_stays_preloaded(build, record):
-    environment = {**os.environ, "LD_PRELOAD": "libjemalloc.so.2"}
-    if run("true", env=environment).stderr:
-        pytest.skip("libjemalloc2 is not installed")
-    script = 'export LD_PRELOAD=libjemalloc.so.2; "$0" 2 100 && grep -c -m1 jemalloc /proc/self/maps'
+@pytest.mark.parametrize(
+    "library, pthread_locks", [("libjemalloc.so.2", True), ("libtcmalloc_minimal.so.4", False)]
+)
+def test_an_allocator_that_locks_before_constructors_stays_preloaded(build, record, library, pthread_locks):
+    script = f'export LD_PRELOAD={library}; "$0" 2 100 && grep -c -m1 {library} /proc/self/maps'
     trace = record("sh", "-c", script, build("regions.c", probes="shared"))
     assert trace.process.stdout == "1\n"
     assert trace.value("SELECT count(*) FROM spans WHERE name = 'outer'") == 200
-    assert trace.value("SELECT count(*) FROM spans WHERE site LIKE '%jemalloc%'") > 0
+    assert trace.value("SELECT count(*) FROM spans WHERE site LIKE '%malloc%'") >= pthread_locks
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])

@@ -3,9 +3,10 @@
 import os
 import resource
 import signal
+from pathlib import Path
 
 import pytest
-from conftest import Trace, WEFT, despite_noise, run, weft
+from conftest import Trace, WEFT, despite_noise, needs_plain_build, run, weft
 
 
 @pytest.fixture
@@ -69,7 +70,8 @@ def test_a_killed_collector_leaves_the_program_running_and_the_file_readable(rec
     assert weft("convert", trace.path, tmp_path / "copy.weft").returncode == 0
     for each in trace, Trace(tmp_path / "copy.weft"):
         assert each.tuples("SELECT lost, lost_is_exact FROM trust") == [(0, 0)]
-        assert each.tuples("SELECT lost, reason FROM gaps WHERE start > 5e8") == [(None, "the file is cut short")]
+        late_gaps = each.tuples("SELECT lost, reason FROM gaps WHERE start > 5e8")
+        assert late_gaps == [(None, "the file is cut short")]
 
 
 def accounted_for(trace):
@@ -112,6 +114,33 @@ def test_a_limit_on_file_size_stops_the_file_and_not_the_program(record, pressur
     )
     assert trace.process.stdout == "done\n"
     check_cut_short(trace, trace.process.stderr, "ulimit -f")
+
+
+def record_in_128_megabytes(cgroup, tmp_path, *command):
+    procs = cgroup("memory", ("memory.limit_in_bytes", "memory.max"), 128 << 20)
+    in_cgroup = ["sh", "-c", f'echo $$ > {procs}; exec "$@"', "sh"]
+    path = tmp_path / "t.weft"
+    return Trace(path, run(*in_cgroup, WEFT, "record", "-q", "-o", path, "--", *command))
+
+
+@needs_plain_build
+def test_the_buffers_take_a_sixteenth_of_a_memory_limit(cgroup, tmp_path):
+    trace = record_in_128_megabytes(cgroup, tmp_path, "grep", "memfd:weft", "/proc/self/maps")
+    ranges = [line.split()[0].split("-") for line in trace.process.stdout.splitlines()]
+    assert sum(int(end, 16) - int(start, 16) for start, end in ranges) == 8 << 20
+
+
+@needs_plain_build
+@despite_noise
+def test_a_program_that_only_fits_without_weft_is_not_killed(cgroup, pressure, tmp_path):
+    trace = record_in_128_megabytes(cgroup, tmp_path, pressure, "hoard", 100, 500)
+    assert trace.process.stdout == "done\n"
+    assert trace.value("SELECT count(*) FROM threads") >= 1
+
+
+def test_only_weft_is_offered_to_the_kernel_when_memory_runs_out(record):
+    script = "until grep -qx 1000 /proc/$PPID/oom_score_adj; do sleep 0.01; done; cat /proc/$$/oom_score_adj"
+    assert record("sh", "-c", script).process.stdout == Path("/proc/self/oom_score_adj").read_text()
 
 
 def test_the_recording_stops_before_the_disk_is_full(pressure, tmp_path):

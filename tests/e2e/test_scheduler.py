@@ -112,28 +112,8 @@ def test_one_busy_thread_on_one_cpu_raises_no_finding(record_at, program, level)
     assert not {"oversubscription", "migration-thrash"} & set(findings(record_at(level, program, "spin", 1)))
 
 
-@pytest.fixture
-def cgroup_with_a_third_of_a_cpu():
-    """A new cgroup below this process's own, which is gone afterwards."""
-    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
-    version_1 = [path for controllers, path in own.items() if "cpu" in controllers.split(",")]
-    parent = f"/sys/fs/cgroup/cpu{version_1[0]}" if version_1 else f"/sys/fs/cgroup{own['']}"
-    try:
-        folder = Path(tempfile.mkdtemp(dir=parent))
-    except OSError:
-        pytest.skip("needs a writable cgroup")
-    try:
-        limit = folder / ("cpu.cfs_quota_us" if version_1 else "cpu.max")
-        if not limit.exists():
-            pytest.skip("needs the cpu controller")
-        limit.write_text("30000")
-        yield folder
-    finally:
-        folder.rmdir()
-
-
-def test_a_quota_is_named_as_the_limit(record_at, program, cgroup_with_a_third_of_a_cpu):
-    procs = cgroup_with_a_third_of_a_cpu / "cgroup.procs"
+def test_a_quota_is_named_as_the_limit(record_at, program, cgroup):
+    procs = cgroup("cpu", ("cpu.cfs_quota_us", "cpu.max"), 30000)
     trace = record_at("coarse", "sh", "-c", f"echo $$ > {procs}; exec {program} spin 1")
     assert trace.section("cpu")["quota"] == 0.3
     assert "quota is 0.3 CPUs" in trace.value("select text from findings where kind = 'oversubscription'")

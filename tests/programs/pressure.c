@@ -90,6 +90,15 @@ static void orphaned_crowd(char **args) {
     printf("%ld\n", usage.ru_nvcsw / number(args[0]));
 }
 
+/* hoard MEGABYTES THREADS: uses that much memory, and then has the buffers grow. */
+static void hoard(char **args) {
+    size_t bytes = (size_t)number(args[0]) << 20;
+    usleep(300000);
+    CHECK(mmap(NULL, bytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != MAP_FAILED);
+    run_crowd(number(args[1]), 0, SIGCONT);
+    puts("done");
+}
+
 static uintptr_t writable_part_of_pool(void) {
     uintptr_t first = 0;
     char line[512];
@@ -168,4 +177,5 @@ static void until_input_ends(char **args) {
 }
 
 SCENARIOS(SCENARIO(until_input_ends), SCENARIO(flood), SCENARIO(regions), SCENARIO(without_collector),
-          SCENARIO(crowd), SCENARIO(orphaned_crowd), SCENARIO(scribble), SCENARIO(wipe_events))
+          SCENARIO(crowd), SCENARIO(orphaned_crowd), SCENARIO(scribble), SCENARIO(wipe_events),
+          SCENARIO(hoard))

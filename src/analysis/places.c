@@ -6,6 +6,7 @@
 #include "analysis/roles.h"
 #include "analysis/samples.h"
 #include "analysis/team.h"
+#include "model/dense_map.h"
 #include "store/names.h"
 
 #define OPS_OF_PLACES (OP_BIT(OP_REGION) | OP_BIT(OP_FUNCTION) | OP_BIT(OP_JOB))
@@ -49,8 +50,8 @@ typedef struct OpenSpan {
 typedef struct ThreadSurvey {
     Meter meter;
     Trace *trace;
-    IdMap by_site;
-    IdMap by_name;
+    DenseMap by_site; /* the entries are in its memory */
+    GHashTable *by_name;
     GPtrArray *entries;
     Walker *samples;
     Sample sample;
@@ -104,26 +105,26 @@ static inline Costs meter_read(Meter *meter, int64_t time_ns) {
     return costs;
 }
 
+/* The name must last as long as the trace. */
 static Entry *entry_by_name(ThreadSurvey *thread, const char *name, PlaceKind kind, uint32_t site) {
-    name = trace_intern(thread->trace, name);
-    Entry *entry = idmap_get_pointer(&thread->by_name, (uintptr_t)name);
+    Entry *entry = g_hash_table_lookup(thread->by_name, name);
     if (!entry) {
-        entry = g_new(Entry, 1);
-        *entry = (Entry){.place = {name, kind, .site = site}};
-        idmap_set_pointer(&thread->by_name, (uintptr_t)name, entry);
+        entry = arena_alloc(&thread->by_site.memory, sizeof *entry);
+        entry->place = (Place){name, kind, .site = site};
+        g_hash_table_insert(thread->by_name, (char *)name, entry);
         g_ptr_array_add(thread->entries, entry);
     }
     return entry;
 }
 
 static inline Entry *entry_at(ThreadSurvey *thread, uint32_t site, PlaceKind kind) {
-    Entry *entry = idmap_get_pointer(&thread->by_site, site);
+    Entry *entry = dense_map_get_pointer(&thread->by_site, site);
     if (G_UNLIKELY(!entry)) {
         Trace *trace = thread->trace;
         entry = entry_by_name(
             thread, kind == PLACE_SAMPLED ? sample_function(trace, site) : trace_site_name(trace, site), kind,
             site);
-        idmap_set_pointer(&thread->by_site, site, entry);
+        *dense_map_at(&thread->by_site, site) = (uintptr_t)entry;
     }
     return entry;
 }
@@ -196,15 +197,15 @@ static void count_spans(ThreadSurvey *thread, Walker *walker) {
 static Entry *entry_before(ThreadSurvey *thread, const Node *node) {
     uint32_t site = node->kind == NODE_END ? 0 : node->site;
     uint64_t key = (uint64_t)1 << 32 | site;
-    Entry *entry = idmap_get_pointer(&thread->by_site, key);
+    Entry *entry = dense_map_get_pointer(&thread->by_site, key);
     if (!entry) {
         g_autofree char *name =
             site
                 ? g_strdup_printf("(work %s %s, %s)", node->held_ns > 0 ? "around" : "before",
                                   trace_site_name(thread->trace, site), trace_site_label(thread->trace, site))
                 : g_strdup("(work before the thread's end)");
-        entry = entry_by_name(thread, name, PLACE_UNNAMED, 0);
-        idmap_set_pointer(&thread->by_site, key, entry);
+        entry = entry_by_name(thread, trace_intern(thread->trace, name), PLACE_UNNAMED, 0);
+        *dense_map_at(&thread->by_site, key) = (uintptr_t)entry;
     }
     return entry;
 }
@@ -266,23 +267,24 @@ static void survey_thread(void *context, size_t job, Bytes *result) {
         walker_new(trace, traced, LANE_PROGRAM, from_ns, survey->window.to_ns, OPS_OF_PLACES);
     walker_skip_args(spans);
     g_autoptr(Walker) samples = samples_new(trace, traced, from_ns, survey->window.to_ns);
-    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) entries = g_ptr_array_new();
     ThreadSurvey thread = {
         {survey, graph_first(survey->graph, index) + 1, .from_ns = from_ns, .until_ns = from_ns},
         trace,
+        .by_name = g_hash_table_new(g_str_hash, g_str_equal),
         .entries = entries,
         .samples = samples};
     thread.has_sample = samples_next(samples, &thread.sample);
     count_spans(&thread, spans);
     count_the_rest(&thread, survey, index);
-    idmap_clear(&thread.by_site);
-    idmap_clear(&thread.by_name);
+    g_hash_table_unref(thread.by_name);
     for (guint i = 0; i < entries->len; i++) {
         Place place = ((const Entry *)entries->pdata[i])->place;
         const char *name = g_steal_pointer(&place.name);
         RESULT_PUT(result, place);
         bytes_put_sized(result, name, strlen(name) + 1);
     }
+    dense_map_clear(&thread.by_site);
 }
 
 static int compare_places(const void *a, const void *b) {

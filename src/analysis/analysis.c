@@ -1,5 +1,7 @@
 #include "analysis/analysis.h"
 
+#include "model/search.h"
+
 typedef struct Result {
     const SharedResult *kind;
     void *value;
@@ -52,7 +54,7 @@ const void *analysis_result_if_made(Analysis *analysis, const SharedResult *kind
 
 static int compare_with_thread(const void *id, const void *thread) {
     int64_t other = (*(const TraceThread *const *)thread)->id;
-    return (*(const int64_t *)id > other) - (*(const int64_t *)id < other);
+    return COMPARE(*(const int64_t *)id, other);
 }
 
 gboolean selection_has_thread(const Selection *selection, int64_t id) {

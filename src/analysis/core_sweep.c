@@ -2,6 +2,7 @@
 
 #include "analysis/mpi_world.h"
 #include "model/heap.h"
+#include "model/search.h"
 
 /* A thread counts as a worker if it wants a CPU for this much of its life. */
 #define LEAST_WORKER_SHARE 0.05
@@ -231,10 +232,6 @@ static bool is_worker(const Graph *graph, uint32_t thread) {
     return (double)wanting_ns >= LEAST_WORKER_SHARE * (double)life_ns;
 }
 
-static int compare_times(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 /* The most workers that were alive at once. */
 static uint32_t peak_workers(const Graph *graph, const Cursor *cursors, size_t count) {
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(int64_t));
@@ -245,7 +242,7 @@ static uint32_t peak_workers(const Graph *graph, const Cursor *cursors, size_t c
         if (cursor->is_worker)
             g_array_append_vals(changes, both, 2);
     }
-    g_array_sort(changes, compare_times);
+    g_array_sort(changes, compare_int64);
     int alive = 0;
     int peak = 0;
     for (guint i = 0; i < changes->len; i++) {

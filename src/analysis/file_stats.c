@@ -2,6 +2,7 @@
 
 #include "analysis/ledger.h"
 #include "analysis/sources.h"
+#include "model/search.h"
 #include "store/names.h"
 #include "wire/io.h"
 
@@ -115,7 +116,7 @@ static void add_call(Pass *pass, const Step *step, const Selection *selection) {
 static int by_falling_time(const void *a, const void *b) {
     int64_t first = (*(const FileStats *const *)a)->time_ns;
     int64_t second = (*(const FileStats *const *)b)->time_ns;
-    return (first < second) - (first > second);
+    return COMPARE(second, first);
 }
 
 static void *compute(Analysis *analysis) {

@@ -1,5 +1,7 @@
 #include "analysis/graph_builder.h"
 
+#include "model/search.h"
+
 /* A wait as the pass gave it. */
 typedef struct Draft {
     int64_t start_ns;
@@ -108,7 +110,7 @@ static int compare_points(const void *a, const void *b) {
     const Point *second = b;
     if (first->ordinal != second->ordinal)
         return first->ordinal < second->ordinal ? -1 : 1;
-    return (first->time_ns > second->time_ns) - (first->time_ns < second->time_ns);
+    return COMPARE(first->time_ns, second->time_ns);
 }
 
 /* Appends a node, no earlier than the one before it. */

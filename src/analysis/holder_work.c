@@ -2,6 +2,7 @@
 
 #include "analysis/holds.h"
 #include "analysis/samples.h"
+#include "model/search.h"
 
 enum {
     FEWEST_SAMPLES = 5
@@ -64,7 +65,7 @@ static void add_thread(GHashTable *works, Analysis *analysis, const TraceThread 
 static int compare_works(const void *a, const void *b) {
     const Work *first = a;
     const Work *second = b;
-    return (first->samples < second->samples) - (first->samples > second->samples)
+    return COMPARE(second->samples, first->samples)
                ?: strcmp(first->function, second->function) ?: strcmp(first->group->name, second->group->name);
 }
 

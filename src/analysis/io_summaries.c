@@ -2,6 +2,7 @@
 
 #include "analysis/file_stats.h"
 #include "analysis/ledger.h"
+#include "model/search.h"
 #include "store/merge.h"
 #include "store/names.h"
 
@@ -52,8 +53,7 @@ static IoTotals *side_of(IoTraffic *traffic, WireOp op) {
 static int by_falling_time(const void *a, const void *b) {
     const IoLifetime *first = a;
     const IoLifetime *second = b;
-    return ((first->time_ns < second->time_ns) - (first->time_ns > second->time_ns))
-               ?: (first->start_ns > second->start_ns) - (first->start_ns < second->start_ns);
+    return COMPARE(second->time_ns, first->time_ns) ?: COMPARE(first->start_ns, second->start_ns);
 }
 
 static void keep_costliest(GArray *lifetimes) {
@@ -201,7 +201,7 @@ static void add_call(Pass *pass, const Step *step) {
 static int files_by_falling_time(const void *a, const void *b) {
     int64_t first = (*(const IoFile *const *)a)->time_ns;
     int64_t second = (*(const IoFile *const *)b)->time_ns;
-    return (first < second) - (first > second);
+    return COMPARE(second, first);
 }
 
 static void free_file(void *file) {

@@ -44,9 +44,9 @@ typedef struct Check {
     Trace *trace;
     Leg *leg;
     ThreadPast *threads;
-    IdMap locks;
-    IdMap semaphores;
-    IdMap gates;
+    DenseMap locks;
+    DenseMap semaphores;
+    DenseMap gates;
     /* These four are by pid_key. */
     IdMap exits;
     IdMap exits_of_children;
@@ -54,13 +54,6 @@ typedef struct Check {
     IdMap old_children_ends; /* 1 + the latest */
     bool has_census;
 } Check;
-
-static void *past_of(IdMap *map, uint32_t object, size_t size) {
-    void *past = idmap_get_pointer(map, object);
-    if (!past)
-        idmap_set_pointer(map, object, past = g_malloc0(size));
-    return past;
-}
 
 static WireObjectKind kind_of(const Check *check, uint32_t object) {
     return (WireObjectKind)trace_object(check->trace, object)->kind;
@@ -74,7 +67,7 @@ static bool succeeded(const Step *step, const Call *call) {
 static bool acquire(Check *check, const Step *step, uint32_t id, uint32_t sequence) {
     if (sequence == 0)
         return true;
-    LockPast *lock = past_of(&check->locks, id, sizeof *lock);
+    LockPast *lock = dense_map_record(&check->locks, id, sizeof *lock);
     bool is_shared = step->op == OP_READ_LOCK;
     bool is_sure = lock->is_known || (lock->was_taken && !is_shared && sequence == lock->sequence + 1);
     WireObjectKind kind = kind_of(check, id);
@@ -88,7 +81,7 @@ static bool acquire(Check *check, const Step *step, uint32_t id, uint32_t sequen
 
 /* A reader's cause is the last release by a writer, however long ago. */
 static void release(Check *check, const Step *step) {
-    LockPast *lock = idmap_get_pointer(&check->locks, step->released->lock);
+    LockPast *lock = dense_map_get_pointer(&check->locks, step->released->lock);
     if (lock && lock->writer == step->thread && !step->released->shared)
         lock->is_known = true;
 }
@@ -97,7 +90,7 @@ static void release(Check *check, const Step *step) {
 static bool take_post(Check *check, const Step *step, const Call *call) {
     if (!succeeded(step, call))
         return true;
-    SemaphorePast *semaphore = past_of(&check->semaphores, call->object, sizeof *semaphore);
+    SemaphorePast *semaphore = dense_map_record(&check->semaphores, call->object, sizeof *semaphore);
     int64_t start_ns = step_start(step);
     semaphore->is_known |= step_shape(step) == SHAPE_END && start_ns >= check->leg->from_ns &&
                            semaphore->take_ns < start_ns && semaphore->post_ns >= start_ns;
@@ -120,7 +113,7 @@ static bool has_seen_all(const GatePast *gate) {
 }
 
 static void enter_gate(Check *check, const Step *step, const Call *call) {
-    GatePast *gate = past_of(&check->gates, call->object, sizeof *gate);
+    GatePast *gate = dense_map_record(&check->gates, call->object, sizeof *gate);
     gate->waiters++;
     count_number(gate, (uint32_t)call->extra);
     if (step->origin != STEP_RECORDED) {
@@ -135,11 +128,11 @@ static void enter_gate(Check *check, const Step *step, const Call *call) {
 
 static void wake(Check *check, const Step *step, const Call *call) {
     if (kind_of(check, call->object) == OBJECT_SEMAPHORE) {
-        SemaphorePast *semaphore = past_of(&check->semaphores, call->object, sizeof *semaphore);
+        SemaphorePast *semaphore = dense_map_record(&check->semaphores, call->object, sizeof *semaphore);
         semaphore->post_ns = step->time;
         return;
     }
-    GatePast *gate = past_of(&check->gates, call->object, sizeof *gate);
+    GatePast *gate = dense_map_record(&check->gates, call->object, sizeof *gate);
     count_number(gate, (uint32_t)(step_shape(step) == SHAPE_BEGIN ? (uint64_t)call->extra : call->sequence));
     gate->is_muddled |= gate->veterans > 0;
     gate->was_woken |= step->origin == STEP_RECORDED;
@@ -147,12 +140,12 @@ static void wake(Check *check, const Step *step, const Call *call) {
 }
 
 static bool was_woken(const Check *check, uint32_t object) {
-    const GatePast *gate = idmap_get_pointer(&check->gates, object);
+    const GatePast *gate = dense_map_get_pointer(&check->gates, object);
     return gate && gate->was_woken;
 }
 
 static bool leave_gate(Check *check, const Step *step, const Call *call) {
-    GatePast *gate = past_of(&check->gates, call->object, sizeof *gate);
+    GatePast *gate = dense_map_record(&check->gates, call->object, sizeof *gate);
     bool is_veteran = step_start(step) < check->leg->from_ns;
     bool is_clear = !is_veteran && !gate->is_muddled;
     count_number(gate, (uint32_t)(step->op == OP_COND_WAIT ? call->outcome : call->sequence));
@@ -272,9 +265,9 @@ bool lead_in_suffices(Trace *trace, const WaitQuery *query, Leg *leg, int64_t *a
     for (const Step *step; suffices && (step = merge_next(merge)) && step->time <= leg->to_ns;)
         suffices = --*allowance >= 0 && take_step(&check, query, step);
     g_free(check.threads);
-    idmap_clear_full(&check.locks, g_free);
-    idmap_clear_full(&check.semaphores, g_free);
-    idmap_clear_full(&check.gates, g_free);
+    dense_map_clear(&check.locks);
+    dense_map_clear(&check.semaphores);
+    dense_map_clear(&check.gates);
     idmap_clear(&check.exits);
     idmap_clear(&check.exits_of_children);
     idmap_clear(&check.old_threads);

@@ -1,5 +1,7 @@
 #include "analysis/life_causes.h"
 
+#include "model/search.h"
+
 static int64_t first_sign_ns(const TraceThread *thread) {
     const TraceTrack *track = &thread->tracks[LANE_PROGRAM];
     return track->runs ? MAX(track->first_ns, thread->start_ns) : thread->end_ns;
@@ -8,7 +10,7 @@ static int64_t first_sign_ns(const TraceThread *thread) {
 static int compare_latest_first(const void *a, const void *b) {
     int64_t first = first_sign_ns(*(const TraceThread *const *)a);
     int64_t second = first_sign_ns(*(const TraceThread *const *)b);
-    return (first < second) - (first > second);
+    return COMPARE(second, first);
 }
 
 static void look_ahead(LifeCauses *life) {

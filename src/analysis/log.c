@@ -42,7 +42,7 @@ struct Log {
     Mark mark; /* of a line without a step */
 };
 
-Lane lane_of_op(WireOp op) {
+static Lane lane_of_op(WireOp op) {
     LogKind kind = log_kind_of(op);
     return kind == KIND_SCHEDULER ? LANE_SCHEDULER : kind == KIND_SAMPLES ? LANE_SAMPLES : LANE_PROGRAM;
 }

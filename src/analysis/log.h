@@ -89,6 +89,4 @@ static inline bool line_ids_equal(const LineId *a, const LineId *b) {
            a->origin == b->origin;
 }
 
-Lane lane_of_op(WireOp op);
-
 #endif

@@ -1,11 +1,12 @@
 #include "analysis/losses.h"
 
 #include "model/scheduler.h"
+#include "model/search.h"
 
 static int compare_latest_first(const void *a, const void *b) {
     int64_t first = ((const TraceGap *)a)->start_ns;
     int64_t second = ((const TraceGap *)b)->start_ns;
-    return (first < second) - (first > second);
+    return COMPARE(second, first);
 }
 
 static void look_ahead(Losses *losses) {

@@ -2,6 +2,7 @@
 #include "analysis/messages.h"
 #include "analysis/sections.h"
 #include "model/histogram.h"
+#include "model/search.h"
 #include "model/units.h"
 #include "store/names.h"
 
@@ -114,15 +115,11 @@ static void add_message(Summary *summary, const Message *message) {
     add_to_flow(flow_at(&summary->pairs, (uint64_t)sender->id << 32 | receiver->id), message);
 }
 
-static int by_value(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 static int64_t percentile_ns(const Flow *flow, int percent) {
     int64_t rank = (flow->count * percent + 99) / 100;
     if (flow->histogram)
         return MIN(histogram_value(flow->histogram, (uint64_t)rank), flow->longest_ns);
-    g_array_sort(flow->samples, by_value);
+    g_array_sort(flow->samples, compare_int64);
     return g_array_index(flow->samples, int64_t, rank - 1);
 }
 

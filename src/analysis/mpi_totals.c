@@ -2,6 +2,7 @@
 
 #include "analysis/mpi_tally.h"
 #include "analysis/team.h"
+#include "model/search.h"
 
 typedef struct Summing {
     const Mail *mail;
@@ -52,7 +53,7 @@ static int compare_pairs(const void *a, const void *b) {
     const Pair *second = b;
     if (first->bytes != second->bytes)
         return first->bytes > second->bytes ? -1 : 1;
-    return (first->sender > second->sender) - (first->sender < second->sender);
+    return COMPARE(first->sender, second->sender);
 }
 
 static void keep_busiest_pairs(GArray *pairs) {

@@ -194,7 +194,7 @@ void post_deliver(Post *post) {
 static int compare_senders(const void *a, const void *b) {
     uint32_t first = ((const Parcel *)a)->sender;
     uint32_t second = ((const Parcel *)b)->sender;
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 /* GLib's sort is stable. */

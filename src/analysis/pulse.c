@@ -4,6 +4,7 @@
 #include "analysis/releases.h"
 #include "analysis/routes.h"
 #include "analysis/skips.h"
+#include "model/search.h"
 #include "store/density.h"
 #include "store/names.h"
 #include "wire/mpi.h"
@@ -96,23 +97,21 @@ static void add_step(Taking *taking, const Step *step) {
     }
 }
 
-#define DESCENDING(a, b) (((a) < (b)) - ((a) > (b)))
-
 static int compare_locks(const void *a, const void *b) {
     const LockPulse *first = a;
     const LockPulse *second = b;
-    return DESCENDING(first->waited_ns, second->waited_ns) ?: DESCENDING(first->held_ns, second->held_ns);
+    return COMPARE(second->waited_ns, first->waited_ns) ?: COMPARE(second->held_ns, first->held_ns);
 }
 
 static int compare_flows(const void *a, const void *b) {
     const FlowPulse *first = a;
     const FlowPulse *second = b;
-    return DESCENDING(first->is_message, second->is_message)
-               ?: DESCENDING(flow_transfers(first), flow_transfers(second));
+    return COMPARE(second->is_message, first->is_message)
+               ?: COMPARE(flow_transfers(second), flow_transfers(first));
 }
 
 static int compare_tasks(const void *a, const void *b) {
-    return DESCENDING(((const TaskPulse *)a)->missed, ((const TaskPulse *)b)->missed);
+    return COMPARE(((const TaskPulse *)b)->missed, ((const TaskPulse *)a)->missed);
 }
 
 static void take_rates(Trace *trace, Selection window, Pulse *pulse) {

@@ -20,8 +20,6 @@ struct Routes {
     GArray *accepts; /* of Meeting, by listener and then by end */
 };
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int by_key(const void *a, const void *b) {
     const Meeting *first = a;
     const Meeting *second = b;

@@ -2,6 +2,7 @@
 
 #include "analysis/lead_in.h"
 #include "analysis/sources.h"
+#include "model/search.h"
 #include "wire/mpi.h"
 
 enum {
@@ -16,12 +17,6 @@ typedef struct Planner {
     int64_t allowance; /* of events to read in search of lead-ins; after that, skipping no longer pays */
 } Planner;
 
-static int compare_times(const void *a, const void *b) {
-    int64_t first = *(const int64_t *)a;
-    int64_t second = *(const int64_t *)b;
-    return (first > second) - (first < second);
-}
-
 /* The times at which the wanted calls that outlast the window end, in order. */
 static GArray *find_late_ends(Trace *trace, const WaitQuery *query) {
     GArray *ends = g_array_new(FALSE, FALSE, sizeof(int64_t));
@@ -33,7 +28,7 @@ static GArray *find_late_ends(Trace *trace, const WaitQuery *query) {
             g_array_append_val(ends, time_ns);
     }
     rows->free(rows);
-    g_array_sort(ends, compare_times);
+    g_array_sort(ends, compare_int64);
     return ends;
 }
 

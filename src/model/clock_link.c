@@ -1,5 +1,7 @@
 #include "model/clock_link.h"
 
+#include "model/search.h"
+
 #include <math.h>
 #include <stdbool.h>
 
@@ -15,7 +17,7 @@ static int compare_by_sending(const void *a, const void *b) {
     const Passage *second = b;
     if (first->send_ns != second->send_ns)
         return first->send_ns < second->send_ns ? -1 : 1;
-    return (first->receive_ns > second->receive_ns) - (first->receive_ns < second->receive_ns);
+    return COMPARE(first->receive_ns, second->receive_ns);
 }
 
 static bool is_below_chord(Passage before, Passage middle, Passage after) {

@@ -1,5 +1,7 @@
 #include "model/job_folder.h"
 
+#include "model/search.h"
+
 #define PART_PREFIX "rank-"
 #define PART_SUFFIX ".weft"
 
@@ -13,10 +15,6 @@ gboolean is_job_part_name(const char *name) {
                                 0);
 }
 
-static int compare_ranks(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 GArray *job_part_ranks(const char *folder, GError **error) {
     g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
     if (!listing)
@@ -28,6 +26,6 @@ GArray *job_part_ranks(const char *folder, GError **error) {
         int64_t rank = g_ascii_strtoll(name + strlen(PART_PREFIX), NULL, 10);
         g_array_append_val(ranks, rank);
     }
-    g_array_sort(ranks, compare_ranks);
+    g_array_sort(ranks, compare_int64);
     return ranks;
 }

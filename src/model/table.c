@@ -1,5 +1,7 @@
 #include "model/table.h"
 
+#include "model/search.h"
+
 #include <math.h>
 
 Table *table_new(const Column *columns, size_t column_count) {
@@ -47,7 +49,7 @@ static double magnitude(const Value *value) {
 static int compare_descending(const void *a, const void *b, void *column) {
     double first = magnitude((const Value *)a + GPOINTER_TO_SIZE(column));
     double second = magnitude((const Value *)b + GPOINTER_TO_SIZE(column));
-    return (first < second) - (first > second);
+    return COMPARE(second, first);
 }
 
 void table_sort_descending(Table *table, size_t column) {

@@ -1,5 +1,6 @@
 /* The answer `cores`: every selected thread's states, sorted by the CPU that it ran on. */
 #include "analysis/states.h"
+#include "model/search.h"
 #include "serve/answers.h"
 
 typedef struct Core {
@@ -47,7 +48,7 @@ static void add_thread(Core *cores, Trace *trace, const Question *question, cons
 
 static int compare_starts(const void *a, const void *b) {
     int64_t first = ((const Bar *)a)->start_ns, second = ((const Bar *)b)->start_ns;
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 static void write_bars(Reply *reply, Core *core, const Question *question) {

@@ -1,6 +1,7 @@
 #include "serve/page.h"
 
 #include "model/error.h"
+#include "model/search.h"
 #include "serve/answers.h"
 #include "serve/assets.h"
 
@@ -21,12 +22,12 @@ enum {
 static int compare_events(const void *a, const void *b) {
     uint64_t first = (*(TraceThread *const *)a)->tracks[LANE_PROGRAM].events;
     uint64_t second = (*(TraceThread *const *)b)->tracks[LANE_PROGRAM].events;
-    return (first < second) - (first > second);
+    return COMPARE(second, first);
 }
 
 static int compare_ids(const void *a, const void *b) {
     uint32_t first = (*(TraceThread *const *)a)->id, second = (*(TraceThread *const *)b)->id;
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 static GPtrArray *busiest(GPtrArray *threads, guint most) {

@@ -2,6 +2,7 @@
 
 #include "model/cpu_list.h"
 #include "model/scheduler.h"
+#include "model/search.h"
 #include "store/step_buffer.h"
 #include "wire/io.h"
 #include "wire/notice.h"
@@ -321,7 +322,7 @@ static void copy_counted(Copy *copy, const IdMap *threads) {
 static int compare_objects(const void *a, const void *b) {
     int64_t first = (*(const Object *const *)a)->id;
     int64_t second = (*(const Object *const *)b)->id;
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 /* They keep their order, since a process's first communicator is its world. */

@@ -1,5 +1,6 @@
 #include "store/density.h"
 
+#include "model/search.h"
 #include "store/cursor.h"
 
 typedef struct Heap {
@@ -32,7 +33,7 @@ static void add_blocks(GArray *heaps, BlockCursor *cursor, Selection *window, Op
 static int compare_latest_first(const void *a, const void *b) {
     int64_t first = ((const Heap *)a)->start_ns;
     int64_t second = ((const Heap *)b)->start_ns;
-    return (first < second) - (first > second);
+    return COMPARE(second, first);
 }
 
 int64_t density_window_start(Trace *trace, const Selection *selection, unsigned lanes, OpSet wanted,

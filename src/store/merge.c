@@ -1,5 +1,7 @@
 #include "store/merge.h"
 
+#include "model/search.h"
+
 typedef struct Source {
     uint64_t key; /* twice its time, plus 1 for an END */
     const TraceThread *thread;
@@ -29,7 +31,7 @@ static int compare_sources(const void *a, const void *b, void *unused) {
     (void)unused;
     uint64_t first = ((const Source *)a)->key;
     uint64_t second = ((const Source *)b)->key;
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 static void sort_sources(Merge *merge) {

@@ -1,6 +1,7 @@
 /* Blocks wait in the order of their last events, and the earliest is dropped first. A dropped block may
  * overlap kept ones of other tracks, so a save begins where the last dropped event was: from there on every
  * track is whole. */
+#include "model/search.h"
 #include "store/ring_parts.h"
 
 #define UNKEPT_REASON "no events were kept from the time before"
@@ -91,7 +92,7 @@ static int compare_blocks(const void *a, const void *b) {
     const KeptBlock *second = b;
     if (first->last_ns != second->last_ns)
         return first->last_ns > second->last_ns ? 1 : -1;
-    return (first->serial > second->serial) - (first->serial < second->serial);
+    return COMPARE(first->serial, second->serial);
 }
 
 static KeptBlock *oldest(const EventRing *ring) {

@@ -1,4 +1,5 @@
 /* A record waits, encoded, under the key by which a later one replaces it. */
+#include "model/search.h"
 #include "store/record_codec.h"
 #include "store/ring_parts.h"
 
@@ -163,7 +164,7 @@ void ring_records_sweep(EventRing *ring, const IdMap *objects_in_use) {
 static int compare_serials(const void *a, const void *b) {
     uint64_t first = ((const KeptRecord *)a)->serial;
     uint64_t second = ((const KeptRecord *)b)->serial;
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 void ring_records_save(EventRing *ring) {

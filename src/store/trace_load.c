@@ -1,5 +1,6 @@
 #include "store/trace_load.h"
 
+#include "model/search.h"
 #include "store/block.h"
 #include "store/follow.h"
 #include "store/pages.h"
@@ -284,7 +285,7 @@ static bool read_directories(Loader *loader, Directory *directory) {
 static int compare_extents(const void *a, const void *b) {
     uint64_t first = ((const Extent *)a)->offset;
     uint64_t second = ((const Extent *)b)->offset;
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 static int compare_runs(const void *a, const void *b) {

@@ -2,6 +2,7 @@
 #include "store/trace_load.h"
 
 #include "model/scheduler.h"
+#include "model/search.h"
 #include "store/names.h"
 
 static int64_t ns_of(const Trace *trace, int64_t clock, int64_t ticks) {
@@ -67,7 +68,7 @@ static const char *title_of(Trace *trace, const TraceThread *thread) {
 static int compare_threads(const void *a, const void *b) {
     uint32_t first = (*(TraceThread *const *)a)->id;
     uint32_t second = (*(TraceThread *const *)b)->id;
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 void trace_settle(Trace *trace) {

@@ -42,7 +42,8 @@ static const Binding bindings[] = {
     {0},
 };
 
-int binding_request(const Binding *binding, const Key *key) {
+/* The request of a key, or -1. */
+static int binding_request(const Binding *binding, const Key *key) {
     for (; binding->keys || binding->help; binding++) {
         g_auto(GStrv) names = g_strsplit(binding->keys ?: "", " ", -1);
         if (g_strv_contains((const char *const *)names, key->name))

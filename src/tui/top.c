@@ -1,6 +1,7 @@
 #include "tui/top.h"
 
 #include "analysis/skips.h"
+#include "model/search.h"
 #include "store/follow.h"
 #include "tui/list_keys.h"
 
@@ -100,11 +101,11 @@ static int compare_rows(const void *a, const void *b, void *data) {
     if (top_shows_alive(top, first) != top_shows_alive(top, second))
         return top_shows_alive(top, first) ? -1 : 1;
     if (!top_shows_alive(top, first))
-        return (first->end_ns < second->end_ns) - (first->end_ns > second->end_ns);
+        return COMPARE(second->end_ns, first->end_ns);
     double more = top->sorts_by_load ? strips_thread_load(top->strips, second, LOAD_SLOTS) -
                                            strips_thread_load(top->strips, first, LOAD_SLOTS)
                                      : 0;
-    return (more > 0) - (more < 0);
+    return COMPARE(more, 0);
 }
 
 /* The rows are the chosen threads that lived within the strips, and ran on a chosen CPU there. */

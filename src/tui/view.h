@@ -122,9 +122,6 @@ static inline bool display_is_live(const Display *display) {
     return display->trace->ending == TRACE_GROWING;
 }
 
-/* The request of a key, or -1. */
-int binding_request(const Binding *bindings, const Key *key);
-
 /* status.c */
 void status_draw(const Display *display, Canvas *canvas, const char *place);
 /* As in "40% of 2.5 s". */

@@ -114,10 +114,12 @@ char *symbol_without_parameters(const char *name) {
     const char *at = strrchr(name, ')');
     for (int depth = 0; at && at > name; at--) {
         depth += (*at == ')') - (*at == '(');
-        if (depth == 0)
-            return at[-1] == '.' || strstr(at, ")::") == strrchr(at, ')')
-                       ? g_strdup(name)
-                       : g_strndup(name, (size_t)(at - name));
+        if (depth > 0)
+            continue;
+        /* These are part of the name: "sync.(*Mutex).Lock", "f()::g", and a lambda's "operator()". */
+        gboolean is_name =
+            at[-1] == '.' || strstr(at, ")::") == strrchr(at, ')') || g_str_has_suffix(name, "operator()");
+        return is_name ? g_strdup(name) : g_strndup(name, (size_t)(at - name));
     }
     return g_strdup(name);
 }

@@ -44,7 +44,7 @@ static double find_hotspots(Analysis *analysis, Hotspot top[MOST_PLACES]) {
     return MAX(all_ns, 1);
 }
 
-static void tell_work(Analysis *analysis, GString *text) {
+static void tell_work(Analysis *analysis, bool is_all, GString *text) {
     const Cores *cores = cores_of(analysis);
     Hotspot top[MOST_PLACES] = {0};
     double all_ns = find_hotspots(analysis, top);
@@ -59,18 +59,24 @@ static void tell_work(Analysis *analysis, GString *text) {
         g_autofree char *second = function_text(top[1].name);
         g_string_append_printf(text, " and %s in %s", share_text(top[1].ns / all_ns).text, second);
     }
-    g_string_append_printf(text, ", so only less work%s%s will help", top[0].ns < all_ns / 2 ? "" : " there",
-                           cores->parallel_ns > cores->ns[USE_WORK] / 2 ? " or more cores"
-                                                                        : ", or threads to share it,");
+    g_string_append_printf(
+        text, ", so %sless work%s%s will help", is_all ? "only " : "", top[0].ns < all_ns / 2 ? "" : " there",
+        cores->parallel_ns > cores->ns[USE_WORK] / 2 ? " or more cores" : ", or threads to share it,");
 }
 
 static void tell_io(Analysis *analysis, double share, GString *text) {
     g_string_append_printf(text, "; I/O takes %s of the run", share_text(share).text);
     const GPtrArray *files = file_stats(analysis);
+    const FileStats *first = NULL;
     int64_t all_ns = 0;
-    for (guint i = 0; i < files->len; i++)
-        all_ns = MIN(all_ns + ((const FileStats *)files->pdata[i])->time_ns, MAX_TICKS);
-    const FileStats *first = files->len > 0 ? files->pdata[0] : NULL;
+    for (guint i = 0; i < files->len; i++) {
+        const FileStats *file = files->pdata[i];
+        /* The time on a pipe or socket is a wait for the other end. */
+        if (file->kind != OBJECT_FILE)
+            continue;
+        first = first ?: file;
+        all_ns = MIN(all_ns + file->time_ns, MAX_TICKS);
+    }
     if (first && first->time_ns > all_ns / 2)
         g_string_append_printf(text, ", most of it on %s", first->path);
     g_string_append(text, " (see section io)");
@@ -110,19 +116,21 @@ static void tell_healthy(Analysis *analysis, GString *text) {
     double least_ns = MAX(LEAST_SHARE_TO_TELL * (run_ns - (double)path->ready_ns), 1);
     g_string_append(text, "nothing to fix");
     bool has_tasks = tell_tasks(analysis, text);
-    if (cores_of(analysis)->ns[USE_WORK] > least_ns)
-        tell_work(analysis, text);
     double io_ns = (double)waits[NODE_IO];
     double outside_ns = (double)waits[NODE_MESSAGE] + (double)waits[NODE_FULL] + (double)waits[NODE_POLL] +
                         (double)waits[NODE_SIGNAL];
+    double timer_ns = (double)waits[NODE_TIMER];
+    if (cores_of(analysis)->ns[USE_WORK] > least_ns)
+        tell_work(analysis, MAX(io_ns, MAX(outside_ns, timer_ns)) <= least_ns, text);
     if (io_ns > least_ns)
         tell_io(analysis, io_ns / run_ns, text);
-    if ((double)waits[NODE_TIMER] > least_ns && !has_tasks)
+    if (timer_ns > least_ns && !has_tasks)
         g_string_append_printf(text, "; it sleeps for %s of the run (see section path)",
-                               share_text((double)waits[NODE_TIMER] / run_ns).text);
+                               share_text(timer_ns / run_ns).text);
     if (outside_ns > least_ns && !has_tasks)
-        g_string_append_printf(text, "; it waits for the outside world for %s of the run (see section waits)",
-                               share_text(outside_ns / run_ns).text);
+        g_string_append_printf(
+            text, "; it waits for the outside world or a timeout for %s of the run (see section waits)",
+            share_text(outside_ns / run_ns).text);
 }
 
 /* Whether most of the waits that no call shows are of the kind that the kernel makes for a device. */

@@ -77,6 +77,15 @@ static bool wake_each_other(const Search *search, uint32_t role) {
     return lead > 0;
 }
 
+static const char *serial_remedy(const Search *search, const Culprit *culprit, bool is_one) {
+    if (!is_one && wake_each_other(search, culprit->role))
+        return "They wait for each other, as behind one lock or in a chain of tasks; let more of them work "
+               "at once.";
+    if (!is_one && is_main_thread(graph_thread(search->graph, culprit->worst)))
+        return "Run several of them at once, or give one of them the work of many.";
+    return "Split that work among threads, or overlap it with the parallel part.";
+}
+
 static void report_serial(Search *search, const Culprit *culprit, double cost_ns) {
     const Cores *cores = search->cores;
     const Graph *graph = search->graph;
@@ -109,10 +118,7 @@ static void report_serial(Search *search, const Culprit *culprit, double cost_ns
         "%s %s for %s, %s of the run%s.", is_one ? label : role_of(search->roles, culprit->worst)->label,
         is_one ? "runs alone" : "run one at a time", duration_text(alone_ns).text,
         share_text(MIN((double)alone_ns / search->run_ns, 1)).text, where);
-    finding.remedy = g_strdup(is_one || !wake_each_other(search, culprit->role)
-                                  ? "Split that work among threads, or overlap it with the parallel part."
-                                  : "They wait for each other, as behind one lock or in a chain of tasks; "
-                                    "let more of them work at once.");
+    finding.remedy = g_strdup(serial_remedy(search, culprit, is_one));
     add_finding(search, finding, "With it twice as fast", change_predict(change));
 }
 

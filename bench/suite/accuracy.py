@@ -108,6 +108,7 @@ def prediction(bench: Comparison) -> None:
         ("a region off it", "pipeline 120 60", "b=3", "pipeline 120 20"),
         ("a region, until the bottleneck moves", "pipeline 120 60", "a=6", "pipeline 20 60"),
         ("a lock's hold", "locked 60 40", "big_lock=6", "locked 10 40"),
+        ("one of three threads at a barrier", "three_in_step 80 20", "a=4", "three_in_step 20 20"),
     ]:
         predict_planted(bench, *case)
     write_input(bench.harness, bench.harness.choose(64, 24) * MILLION)

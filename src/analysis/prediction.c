@@ -249,11 +249,21 @@ void change_cores(Change *change, uint32_t cores) {
     change->cores = MAX(cores, 1);
 }
 
-/* The ratio to the simulated baseline carries over what the simulation leaves out, such as other programs. */
+static double launch_ns(const Graph *graph) {
+    int64_t first_ns = graph->trace->end_ns;
+    for (uint32_t thread = 0; thread < graph->thread_count; thread++)
+        first_ns = MIN(first_ns, graph_first(graph, thread)->leave_ns);
+    return (double)first_ns;
+}
+
+/* The ratio to the simulated baseline carries over what the simulation leaves out, such as other programs.
+ * The time before the first thread is simulated as it was, and so stays out of it. */
 int64_t change_predict(Change *change) {
     const Unchanged *unchanged = change->unchanged;
+    const Graph *graph = unchanged->graph;
     settle(change);
-    double ratio =
-        simulate(unchanged->graph, change->demands, unchanged->pools, change->cores, NULL) / unchanged->ns;
-    return (int64_t)MIN(ratio * (double)unchanged->graph->trace->end_ns, (double)MAX_TICKS);
+    double fixed_ns = launch_ns(graph);
+    double changed_ns = simulate(graph, change->demands, unchanged->pools, change->cores, NULL);
+    double ratio = MAX(changed_ns - fixed_ns, 1) / MAX(unchanged->ns - fixed_ns, 1);
+    return (int64_t)MIN(fixed_ns + ratio * ((double)graph->trace->end_ns - fixed_ns), (double)MAX_TICKS);
 }

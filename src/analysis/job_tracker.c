@@ -2,7 +2,6 @@
 
 #include "analysis/gaps.h"
 #include "analysis/job_account.h"
-#include "analysis/releases.h"
 #include "analysis/skips.h"
 #include "store/names.h"
 
@@ -16,7 +15,7 @@ typedef struct Progress {
 struct JobTracker {
     Analysis *analysis;
     const Task *task;
-    ReleaseWatch watch;
+    ReleaseWatch *watch;
     Account account;
     Job job;
     Job closed; /* the step that ends a job may begin the next */
@@ -40,11 +39,17 @@ struct JobTracker {
     int64_t gaps_end_ns;
 };
 
-JobTracker *job_tracker_new(Analysis *analysis, const Task *task) {
+Cue cue_of(ReleaseWatch *watch, const Step *step) {
+    Cue cue = {release_watch_is_wait(watch, step)};
+    cue.has_release = release_watch_step(watch, step, &cue.release);
+    return cue;
+}
+
+JobTracker *job_tracker_new(Analysis *analysis, const Task *task, ReleaseWatch *watch) {
     JobTracker *tracker = g_new(JobTracker, 1);
     *tracker = (JobTracker){analysis,
                             task,
-                            .watch = release_watch(analysis),
+                            watch,
                             .last_finish_ns = -1,
                             .period_ns = task->steps_ns[0],
                             .skips = skips_of(analysis),
@@ -53,7 +58,6 @@ JobTracker *job_tracker_new(Analysis *analysis, const Task *task) {
 }
 
 void job_tracker_free(JobTracker *tracker) {
-    release_watch_clear(&tracker->watch);
     idmap_clear(&tracker->first_jobs);
     g_free(tracker);
 }
@@ -64,15 +68,11 @@ OpSet job_tracker_ops(const Task *task) {
 
 void job_tracker_enter(JobTracker *tracker, Timeline *timeline) {
     tracker->account = (Account){timeline, .exact = has_exact_states(timeline->trace, timeline->thread)};
+    tracker->has_release = false;
 }
 
 bool job_tracker_in_job(const JobTracker *tracker) {
     return tracker->in_job;
-}
-
-void job_tracker_catch_up(JobTracker *tracker, const JobTracker *watcher) {
-    tracker->release = watcher->release;
-    tracker->has_release = watcher->has_release;
 }
 
 static void note_progress(JobTracker *tracker, int64_t time_ns) {
@@ -149,7 +149,7 @@ static void open_span(JobTracker *tracker, const Step *step) {
 /* Callbacks may overlap, so one that runs long costs the next nothing. */
 static void open_callback(JobTracker *tracker, const Step *step) {
     Release release;
-    if (!release_of_callback(&tracker->watch, step, &release))
+    if (!release_of_callback(tracker->watch, step, &release))
         return;
     open_job(tracker, step->time, &(Release){.due_ns = release.due_ns}, tracker->task->deadline_ns);
     if (!tracker->job.stated)
@@ -200,14 +200,14 @@ static void look_for_start(JobTracker *tracker, const Step *step) {
     tracker->has_release = false;
 }
 
-static bool ends_job(const JobTracker *tracker, const Step *step) {
+static bool ends_job(const JobTracker *tracker, const Step *step, const Cue *cue) {
     if (tracker->task->kind == TASK_OF_SPANS || tracker->task->kind == TASK_OF_CALLBACKS)
         return step_shape(step) == SHAPE_END && step->depth == tracker->span_depth;
     if (step_shape(step) == SHAPE_END)
         return false;
     if (tracker->task->kind == TASK_OF_INPUT)
         return input_key(step) == tracker->task->input;
-    return release_watch_is_wait(&tracker->watch, step) || (tracker->release.polled && step->op == OP_POLL);
+    return cue->is_wait || (tracker->release.polled && step->op == OP_POLL);
 }
 
 static bool is_multiple(int64_t step_ns, int64_t period_ns) {
@@ -224,7 +224,7 @@ static bool apply_period(JobTracker *tracker, int64_t finish_ns, int64_t *cycles
         tracker->period_ns = tracker->release.period_ns;
     } else {
         int64_t response_ns = step_ns;
-        step_ns = tracker->watch.next_target_ns - tracker->release.target_ns;
+        step_ns = tracker->watch->next_target_ns - tracker->release.target_ns;
         int64_t period_ns = task_step(tracker->task, step_ns);
         /* A longer step after an overrun is cycles being skipped, however often that happens. */
         if (period_ns != 0 &&
@@ -291,36 +291,28 @@ static const Job *close_last_job(JobTracker *tracker) {
     return &tracker->job;
 }
 
-static void follow_step(JobTracker *tracker, const Step *step) {
-    Release release;
-    if (release_watch_step(&tracker->watch, step, &release) && !tracker->in_job) {
-        tracker->release = release;
-        tracker->has_release = true;
-    }
+static void follow_step(JobTracker *tracker, const Step *step, const Cue *cue) {
     if (tracker->in_job) {
         account_step(&tracker->account, step);
         follow_routine(tracker, step);
-    } else {
-        look_for_start(tracker, step);
+        return;
     }
+    if (cue->has_release) {
+        tracker->release = cue->release;
+        tracker->has_release = true;
+    }
+    look_for_start(tracker, step);
 }
 
-const Job *job_tracker_step(JobTracker *tracker, const Step *step) {
+const Job *job_tracker_step(JobTracker *tracker, const Step *step, const Cue *cue) {
     if (tracker->in_job && (step->op == OP_GAP || step->op == OP_EXEC))
         return close_job(tracker, step->time, false, false);
-    if (!tracker->in_job || !ends_job(tracker, step)) {
-        follow_step(tracker, step);
-        return NULL;
-    }
-    /* The watch must know the next target, and must see a call that is one step only once. */
-    bool begins = step_shape(step) == SHAPE_BEGIN;
-    if (begins)
-        release_watch_step(&tracker->watch, step, &(Release){0});
+    bool ends = tracker->in_job && ends_job(tracker, step, cue);
     bool recorded = step->origin == STEP_RECORDED;
-    tracker->closed = *close_job(tracker, step->time, recorded, recorded || step->origin == STEP_OPEN);
-    if (!begins)
-        follow_step(tracker, step);
-    return &tracker->closed;
+    if (ends)
+        tracker->closed = *close_job(tracker, step->time, recorded, recorded || step->origin == STEP_OPEN);
+    follow_step(tracker, step, cue);
+    return ends ? &tracker->closed : NULL;
 }
 
 const Job *job_tracker_leave(JobTracker *tracker) {

@@ -1,5 +1,5 @@
-/* A task's jobs usually take a pass over its thread. Where a thread has many tasks of spans, one pass finds
- * the jobs of as many as fit in a batch. */
+/* A task's jobs usually take a pass over its thread. Where a thread has many tasks of spans or of timers,
+ * one pass finds the jobs of as many as fit in a batch. */
 #include "analysis/jobs.h"
 
 #include "analysis/job_tracker.h"
@@ -25,7 +25,8 @@ typedef struct Member {
 typedef struct BatchPass {
     Timeline blank;
     GHashTable *members_by_name;
-    JobTracker *watcher;
+    IdMap members_by_timer;
+    Cue since_last_probe; /* the release that a job's probe would take */
     GPtrArray *open;      /* the Members that are in a job, outermost first */
     GPtrArray *timelines; /* one for each of those, and spare ones */
 } BatchPass;
@@ -35,6 +36,7 @@ struct Jobs {
     guint next_batched;
 
     const Task *task;
+    ReleaseWatch watch;
     JobTracker *tracker;
     Timeline timeline;
     Walker *walker;
@@ -50,68 +52,83 @@ static void free_timeline(void *timeline) {
     g_free(timeline);
 }
 
-static void offer_span(BatchPass *pass, const Step *step) {
-    Member *member =
-        g_hash_table_lookup(pass->members_by_name, trace_site_name(pass->blank.trace, step->site));
+static void offer(BatchPass *pass, Member *member, const Step *step, const Cue *cue) {
     if (!member || job_tracker_in_job(member->tracker))
         return;
     if (pass->open->len == pass->timelines->len)
         g_ptr_array_add(pass->timelines, g_memdup2(&pass->blank, sizeof pass->blank));
     job_tracker_enter(member->tracker, pass->timelines->pdata[pass->open->len]);
-    job_tracker_catch_up(member->tracker, pass->watcher);
-    job_tracker_step(member->tracker, step);
+    job_tracker_step(member->tracker, step, cue);
     if (job_tracker_in_job(member->tracker))
         g_ptr_array_add(pass->open, member);
 }
 
-static void feed_open_members(BatchPass *pass, const Step *step) {
+static void keep_job(const Member *member, const Job *job) {
+    if (job)
+        g_array_append_vals(member->jobs, job, 1);
+}
+
+static void take_step(BatchPass *pass, const Step *step, const Cue *cue, OpSet span_ops) {
     for (guint i = pass->open->len; i-- > 0;) {
-        Member *member = pass->open->pdata[i];
-        const Job *job = job_tracker_step(member->tracker, step);
-        if (job) {
-            g_array_append_vals(member->jobs, job, 1);
+        const Member *member = pass->open->pdata[i];
+        keep_job(member, job_tracker_step(member->tracker, step, cue));
+        if (!job_tracker_in_job(member->tracker))
             g_ptr_array_remove_index(pass->open, i);
-        }
     }
+    if (cue->has_release) {
+        offer(pass, idmap_get_pointer(&pass->members_by_timer, cue->release.timer), step, cue);
+        pass->since_last_probe = *cue;
+    } else if (step_shape(step) == SHAPE_BEGIN && (OP_BIT(step->op) & span_ops)) {
+        const char *name = trace_site_name(pass->blank.trace, step->site);
+        offer(pass, g_hash_table_lookup(pass->members_by_name, name), step, &pass->since_last_probe);
+    }
+    pass->since_last_probe.has_release &= step->op != OP_JOB;
 }
 
 static void fill_batch(Analysis *analysis, Batch *batch, const Task *tasks, guint count) {
-    const Task of_no_span = {.thread = tasks->thread, .kind = TASK_OF_SPANS};
-    g_autoptr(JobTracker) watcher = job_tracker_new(analysis, &of_no_span);
+    g_auto(ReleaseWatch) watch = release_watch(analysis);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) open = g_ptr_array_new();
     g_autoptr(GPtrArray) timelines = g_ptr_array_new_with_free_func(free_timeline);
     g_autofree Member *members = g_new(Member, count);
-    BatchPass pass = {{.trace = analysis->trace, .thread = tasks->thread}, by_name, watcher, open, timelines};
+    BatchPass pass = {{.trace = analysis->trace, .thread = tasks->thread}, by_name, .open = open, timelines};
     OpSet span_ops = 0;
     batch->tasks = tasks;
     g_ptr_array_set_size(batch->jobs, 0);
     for (guint i = 0; i < count; i++) {
-        members[i] = (Member){job_tracker_new(analysis, &tasks[i]),
-                              g_array_sized_new(FALSE, FALSE, sizeof(Job), (guint)tasks[i].span_count)};
+        members[i] = (Member){job_tracker_new(analysis, &tasks[i], &watch),
+                              g_array_sized_new(FALSE, FALSE, sizeof(Job), (guint)tasks[i].most_jobs)};
         g_ptr_array_add(batch->jobs, members[i].jobs);
-        g_hash_table_insert(by_name, (char *)tasks[i].name, &members[i]);
+        if (tasks[i].kind == TASK_OF_TIMER)
+            idmap_set_pointer(&pass.members_by_timer, tasks[i].timer, &members[i]);
+        else
+            g_hash_table_insert(by_name, (char *)tasks[i].name, &members[i]);
         span_ops |= tasks[i].span_ops;
     }
     g_autoptr(Walker) walker = walker_new(analysis->trace, tasks->thread, LANE_PROGRAM, 0, INT64_MAX,
-                                          job_tracker_ops(&of_no_span) | span_ops);
+                                          job_tracker_ops(tasks) | span_ops);
     for (const Step *step; (step = walker_next(walker));) {
-        feed_open_members(&pass, step);
-        if (step_shape(step) == SHAPE_BEGIN && (OP_BIT(step->op) & span_ops))
-            offer_span(&pass, step);
-        job_tracker_step(watcher, step);
+        Cue cue = cue_of(&watch, step);
+        take_step(&pass, step, &cue, span_ops);
     }
-    for (guint i = 0; i < count; i++)
+    for (guint i = 0; i < count; i++) {
+        keep_job(&members[i], job_tracker_leave(members[i].tracker));
         job_tracker_free(members[i].tracker);
+    }
+    idmap_clear(&pass.members_by_timer);
+}
+
+static bool can_share_a_pass(const Task *first, const Task *task) {
+    return task->thread == first->thread && task->kind == first->kind &&
+           (task->kind == TASK_OF_SPANS || task->kind == TASK_OF_TIMER);
 }
 
 /* How many tasks, from this one on, can share a pass. */
 static guint batch_size(const GArray *all, const Task *first) {
     const Task *end = &g_array_index(all, Task, all->len);
     const Task *task = first;
-    for (uint64_t bytes = 0; task < end && task->thread == first->thread && task->kind == TASK_OF_SPANS;
-         task++) {
-        bytes += BYTES_FOR_A_TASK + task->span_count * sizeof(Job);
+    for (uint64_t bytes = 0; task < end && can_share_a_pass(first, task); task++) {
+        bytes += BYTES_FOR_A_TASK + task->most_jobs * sizeof(Job);
         if (bytes > MOST_BATCH_BYTES)
             break;
     }
@@ -155,7 +172,8 @@ Jobs *jobs_new(Analysis *analysis, const Task *task) {
     Jobs *jobs = g_new(Jobs, 1);
     *jobs = (Jobs){batched_jobs(analysis, task), .task = task, .timeline = {.trace = analysis->trace}};
     if (!jobs->batched) {
-        jobs->tracker = job_tracker_new(analysis, task);
+        jobs->watch = release_watch(analysis);
+        jobs->tracker = job_tracker_new(analysis, task, &jobs->watch);
         enter_thread(jobs, task->thread);
     }
     return jobs;
@@ -164,6 +182,7 @@ Jobs *jobs_new(Analysis *analysis, const Task *task) {
 void jobs_free(Jobs *jobs) {
     g_clear_pointer(&jobs->batched, g_array_unref);
     g_clear_pointer(&jobs->tracker, job_tracker_free);
+    release_watch_clear(&jobs->watch);
     g_clear_pointer(&jobs->walker, walker_free);
     timeline_clear(&jobs->timeline);
     g_free(jobs);
@@ -171,7 +190,8 @@ void jobs_free(Jobs *jobs) {
 
 static const Job *next_of_thread(Jobs *jobs) {
     for (const Step *step; (step = walker_next(jobs->walker));) {
-        const Job *job = job_tracker_step(jobs->tracker, step);
+        Cue cue = cue_of(&jobs->watch, step);
+        const Job *job = job_tracker_step(jobs->tracker, step, &cue);
         if (job)
             return job;
     }

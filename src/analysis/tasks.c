@@ -7,6 +7,7 @@
 
 #include "analysis/callback_tasks.h"
 #include "analysis/releases.h"
+#include "model/search.h"
 #include "store/names.h"
 
 #define NAMED_OPS (OP_BIT(OP_REGION) | OP_BIT(OP_FUNCTION))
@@ -190,7 +191,7 @@ static void note_span(Survey *survey, const Step *step) {
         return;
     Task *task = &g_array_index(survey->tasks, Task, *number - 1);
     task->span_ops |= OP_BIT(step->op);
-    task->span_count += step_shape(step) == SHAPE_BEGIN;
+    task->most_jobs += step_shape(step) == SHAPE_BEGIN;
 }
 
 static void note_input(Survey *survey, const Step *step) {
@@ -219,8 +220,7 @@ static void walk_thread(Survey *survey) {
 }
 
 static int compare_first_uses(const void *a, const void *b) {
-    return (((const StepCount *)a)->first_use > ((const StepCount *)b)->first_use) -
-           (((const StepCount *)a)->first_use < ((const StepCount *)b)->first_use);
+    return COMPARE(((const StepCount *)a)->first_use, ((const StepCount *)b)->first_use);
 }
 
 /* Returns false unless periods make up a good part of the steps. */
@@ -257,7 +257,11 @@ static void keep_tasks(Survey *survey) {
         }
         return;
     }
-    g_array_append_vals(survey->tasks, timers->data, timers->len);
+    for (guint i = 0; i < timers->len; i++) {
+        Task *task = &g_array_index(timers, Task, i);
+        task->most_jobs = idmap_get(&survey->waits_by_timer, task->timer);
+        g_array_append_vals(survey->tasks, task, 1);
+    }
     if (has_targets) {
         g_array_append_val(survey->tasks, survey->of_targets);
         survey->of_targets.waits_by_site = (IdMap){0};

@@ -36,7 +36,7 @@ typedef struct Task {
     IdMap waits_by_site;            /* how often each site waited for a target */
     uint32_t timer;
     OpSet span_ops;
-    uint64_t span_count;
+    uint64_t most_jobs; /* of a task of spans or of a timer */
     uint64_t input;     /* an input_key */
     GPtrArray *threads; /* of the callbacks, in order */
 } Task;

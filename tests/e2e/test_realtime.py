@@ -79,6 +79,17 @@ def test_a_periodic_task_is_recognised_with_its_overrun(record, periodic, wait):
     assert list(findings(trace)) == [("deadline-miss", "loop")]
 
 
+def test_each_timer_of_an_event_loop_is_a_task_with_its_own_jobs(record, build):
+    trace = record(build("event_loop.c"), "timers", 20)
+    tasks = trace.section("realtime")["tasks"]
+    assert [(task["period"], task["jobs"]) for task in tasks] == [(30 * MS, 6)] * 20
+    jobs = trace.rows("SELECT * FROM jobs ORDER BY start")
+    [(start, end)] = trace.tuples("SELECT start, start + dur FROM spans WHERE name = 'usleep'")
+    [spoilt] = [job for job in jobs if job["start"] <= start and (job["finish"] or 0) >= end]
+    assert spoilt["missed"]
+    assert all(earlier["finish"] <= later["start"] for earlier, later in zip(jobs, jobs[1:]))
+
+
 def test_a_punctual_task_raises_nothing(record, periodic):
     trace = record(periodic, "sleep", "none", 0)
     sql = "SELECT count(*), count(finish), count(missed), sum(missed) FROM jobs"

@@ -13,6 +13,15 @@ enum {
     TRAFFIC_ROWS = 10
 };
 
+/* What a thread's follower is for. A thread's sends are met out of order where their channels lag, so there
+ * are several for those. */
+enum {
+    FOR_SERVICES,
+    FOR_RECEIVES,
+    FOR_SENDS,
+    PURPOSES = FOR_SENDS + 64
+};
+
 /* A reader of one thread's states, for times that mostly rise. */
 typedef struct Follower {
     States *states;
@@ -65,6 +74,23 @@ static Follower *follow(Traffic *traffic, const TraceThread *thread, uint32_t pu
     return follower;
 }
 
+/* The follower that has come nearest to the send without passing it, or else an unused one. */
+static uint32_t purpose_for_send(const Traffic *traffic, const Party *sender) {
+    uint32_t nearest = 0;
+    int64_t nearest_ns = -1;
+    uint32_t purpose = FOR_SENDS;
+    for (const Follower *follower;
+         purpose < PURPOSES &&
+         (follower = idmap_get_pointer(&traffic->followers, key_of_pair(sender->thread->id, purpose)));
+         purpose++) {
+        if (follower->at_ns <= sender->time && follower->at_ns > nearest_ns) {
+            nearest = purpose;
+            nearest_ns = follower->at_ns;
+        }
+    }
+    return nearest ?: MIN(purpose, PURPOSES - 1);
+}
+
 static int cpu_at(Traffic *traffic, const Party *party, uint32_t purpose) {
     Follower *follower = follow(traffic, party->thread, purpose, party->time);
     /* The first interval with a CPU is taken, since the two lanes' clocks may differ by a little. */
@@ -79,7 +105,7 @@ static void end_service(Traffic *traffic, Receiver *receiver, int64_t ns) {
     Service *service = g_steal_pointer(&receiver->serving);
     if (!service || service->is_reply || ns < receiver->since_ns)
         return;
-    Follower *follower = follow(traffic, service->server, 0, receiver->since_ns);
+    Follower *follower = follow(traffic, service->server, FOR_SERVICES, receiver->since_ns);
     service->running_ns += states_sum(follower->states, receiver->since_ns, ns).ns[STATE_RUNNING];
     follower->at_ns = ns;
 }
@@ -101,8 +127,8 @@ static Service *service_for(Traffic *traffic, const TraceThread *server, const T
 static void add_message(Traffic *traffic, const Message *message) {
     if (traffic->followers.count > MOST_OPEN_READERS)
         idmap_clear_full(&traffic->followers, free_follower);
-    int from = cpu_at(traffic, &message->sender, 2 + (uint32_t)(message->channel % INT32_MAX));
-    int to = cpu_at(traffic, &message->receiver, 1);
+    int from = cpu_at(traffic, &message->sender, purpose_for_send(traffic, &message->sender));
+    int to = cpu_at(traffic, &message->receiver, FOR_RECEIVES);
     traffic->placed += from != NO_CPU && to != NO_CPU;
     traffic->crossing += from != NO_CPU && to != NO_CPU && from != to;
 

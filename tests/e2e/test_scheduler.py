@@ -160,6 +160,11 @@ def test_samples_name_the_function_that_ran(record_at, build, flag):
         assert sum(stack.endswith("work;burn") for (stack,) in rows) > 0.8 * len(rows)
 
 
+def test_the_messages_of_thousands_of_channels_are_all_counted(record_at, build):
+    cpu = record_at("own", build("event_loop.c"), "pipes", 25_000).section("cpu")
+    assert [row["requests"] for row in cpu["servers"]] == [25_000]
+
+
 @needs_two_cpus
 def test_a_server_is_charged_to_its_clients_and_its_wake_ups_are_explained(record_at, program):
     trace = record_at("full", program, "clients")

@@ -2,9 +2,9 @@
 
 #include "analysis/losses.h"
 
-void blackouts_init(Blackouts *blackouts, Trace *trace) {
+void blackouts_init(Blackouts *blackouts, Trace *trace, GArray *damage) {
     Losses losses;
-    losses_init(&losses, trace);
+    losses_init_with(&losses, trace, damage);
     *blackouts = (Blackouts){trace, g_array_ref(losses.gaps), losses.gaps->len, .first_ns = losses.next_ns};
     losses_clear(&losses);
 }

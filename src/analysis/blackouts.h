@@ -18,7 +18,8 @@ typedef struct Blackouts {
     IdMap ends;       /* process -> 1 + the latest end of its gaps; NO_PROCESS has those of unknown threads */
 } Blackouts;
 
-void blackouts_init(Blackouts *blackouts, Trace *trace);
+/* Takes over the damage that is known, as TraceGap. */
+void blackouts_init(Blackouts *blackouts, Trace *trace, GArray *damage);
 void blackouts_clear(Blackouts *blackouts);
 void blackouts_rewind(Blackouts *blackouts);
 

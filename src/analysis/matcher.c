@@ -188,7 +188,11 @@ Matcher *matcher_new(Trace *trace) {
     Matcher *matcher = g_new0(Matcher, 1);
     Traffic *traffic = &matcher->traffic;
     traffic->horizon_ns = INT64_MAX;
-    blackouts_init(&traffic->blackouts, trace);
+    bool needs_channels = has_channels(trace);
+    /* Finding damage reads the whole file. */
+    bool has_traffic = needs_channels || (trace->all_ops & OPS_OF_HANDOFFS);
+    blackouts_init(&traffic->blackouts, trace,
+                   has_traffic ? trace_find_damage(trace) : g_array_new(FALSE, FALSE, sizeof(TraceGap)));
     traffic->mailboxes = mailboxes_new();
     traffic->messages = g_array_new(FALSE, FALSE, sizeof(Message));
     matcher->trace = trace;
@@ -196,7 +200,6 @@ Matcher *matcher_new(Trace *trace) {
     matcher->handoffs = handoffs_new(trace, &traffic->blackouts, traffic->messages);
     matcher->channels = g_ptr_array_new_with_free_func(g_free);
     matcher->callers = g_new0(Caller, trace->threads->len);
-    bool needs_channels = has_channels(trace);
     if (needs_channels)
         survey(matcher);
     start_pass(matcher, OPS_OF_HANDOFFS | (needs_channels ? OPS_OF_CHANNELS : 0));

@@ -9,7 +9,8 @@
 
 enum {
     MOST_OPEN_READERS = 512,
-    MOST_OPENINGS = 20000, /* each costs a block's decoding, so past this the messages so far must do */
+    /* Opening a reader decodes a block, so past this many events the messages so far must do. */
+    MOST_EVENTS_TO_OPEN = 20000 * MAX_BLOCK_EVENTS,
     TRAFFIC_ROWS = 10
 };
 
@@ -46,7 +47,7 @@ typedef struct Receiver {
 typedef struct Traffic {
     Trace *trace;
     IdMap followers;
-    int64_t openings;
+    uint64_t events_to_open;
     GPtrArray *services;
     IdMap services_by_pair;
     Receiver *receivers; /* by the thread's index */
@@ -68,7 +69,7 @@ static Follower *follow(Traffic *traffic, const TraceThread *thread, uint32_t pu
         idmap_set_pointer(&traffic->followers, key, follower = g_new0(Follower, 1));
         follower->states = states_new(traffic->trace, thread, ns, INT64_MAX);
         states_ignore_sleeps(follower->states);
-        traffic->openings++;
+        traffic->events_to_open += MIN(thread->tracks[LANE_SCHEDULER].events, MAX_BLOCK_EVENTS);
     }
     follower->at_ns = ns;
     return follower;
@@ -169,7 +170,7 @@ void report_core_traffic(Analysis *analysis, Report *report) {
         if (!message->sender.thread || !message->receiver.thread ||
             message->sender.thread == message->receiver.thread)
             continue;
-        if (traffic.openings > MOST_OPENINGS) {
+        if (traffic.events_to_open > MOST_EVENTS_TO_OPEN) {
             until_ns = message->receiver.time;
             report_line(report, "Messages are counted only up to %s; --from shows later ones.",
                         time_text(until_ns).text);

@@ -44,6 +44,8 @@ void json_text(yajl_gen json, const char *text) {
 }
 
 ShortText real_text(double real) {
+    if (real == 0 && !signbit(real)) /* as most shares in a long table are */
+        return (ShortText){"0"};
     ShortText result;
     g_ascii_formatd(result.text, sizeof result.text, "%.15g", real);
     if (g_ascii_strtod(result.text, NULL) != real)

@@ -14,6 +14,8 @@
 
 /* A stint is serial if the other threads did less than this share of its work meanwhile. */
 #define MOST_COMPANY_IF_SERIAL 0.05
+/* More for threads that are run in turn: a short one overlaps the call that creates it. */
+#define MOST_COMPANY_IN_TURN 0.5
 #define LEAST_LEAD_IF_LATE 0.25
 #define LEAST_SHARE_TO_MENTION 0.005
 
@@ -225,8 +227,10 @@ static void count_stint(Accounts *accounts, uint32_t first, uint32_t last) {
     Stint stint = accounts->sweep->stints[last];
     /* Threads that share a role or a barrier were meant to run side by side, even if the scheduler ran them
      * in turn. */
-    bool has_peers = role_of(accounts->roles, nodes[last].thread)->size > 1 || ends_at_barrier(nodes, last);
-    bool is_serial = (has_peers ? stint.others_ns : stint.alongside_ns) < MOST_COMPANY_IF_SERIAL * busy_ns;
+    const Role *role = role_of(accounts->roles, nodes[last].thread);
+    bool has_peers = (role->size > 1 && !role->is_in_turn) || ends_at_barrier(nodes, last);
+    double most_company = role->is_in_turn && !has_peers ? MOST_COMPANY_IN_TURN : MOST_COMPANY_IF_SERIAL;
+    bool is_serial = (has_peers ? stint.others_ns : stint.alongside_ns) < most_company * busy_ns;
     double lead_ns = MAX(busy_ns - stint.rival_ns, 0);
     double noise_ns = (cores->count - 1) * ready_ns;
     double own_ns =

@@ -102,6 +102,27 @@ static void label_roles(Roles *roles, const Trace *trace) {
     }
 }
 
+/* Their lives alone would not tell, since a busy machine can run threads in turn that were created together.
+ */
+static void find_turns(Roles *roles, const Graph *graph) {
+    g_autofree const Node **joins = g_new0(const Node *, graph->thread_count);
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        if ((node->kind == NODE_JOIN || node->kind == NODE_CHILD) && node->cause != NO_NODE)
+            joins[graph_cause(graph, node)->thread] = node;
+    }
+    g_autofree const Node **last_joins = g_new0(const Node *, roles->roles->len);
+    for (uint32_t i = 0; i < graph->thread_count; i++) {
+        Role *role = &g_array_index(roles->roles, Role, roles->of_thread[i]);
+        const Node *creation = graph_cause(graph, graph_first(graph, i));
+        const Node *join = last_joins[roles->of_thread[i]];
+        if (role->first->index == i)
+            role->is_in_turn = role->size > 1;
+        else
+            role->is_in_turn &= creation && join && join->leave_ns <= creation->leave_ns;
+        last_joins[roles->of_thread[i]] = joins[i];
+    }
+}
+
 /* For a worker of OpenMP, a node of the thread whose team it joined. Ranks keep a role to themselves. */
 static const Node *leader_of(const Graph *graph, uint32_t thread) {
     const Node *creation = graph_cause(graph, graph_first(graph, thread));
@@ -142,6 +163,7 @@ static void *compute(Analysis *analysis) {
         g_array_index(roles->roles, Role, number - 1).size++;
     }
     label_roles(roles, analysis->trace);
+    find_turns(roles, graph);
     return roles;
 }
 

@@ -11,6 +11,7 @@
 
 typedef struct Role {
     uint32_t size;
+    bool is_in_turn; /* it has several threads, and each was joined before the next was created */
     const TraceThread *first;
     const char *label; /* "gzip", "decoder", "thread 4 (pigz)" or "8 threads of pigz" */
 } Role;

@@ -77,23 +77,32 @@ static bool wake_each_other(const Search *search, uint32_t role) {
     return lead > 0;
 }
 
+static bool is_parallel_elsewhere(const Search *search) {
+    const Cores *cores = search->cores;
+    double most_ns = 0;
+    for (uint32_t i = 0; i < search->graph->thread_count; i++)
+        most_ns = MAX(most_ns, cores->threads[i].busy_ns);
+    return cores->parallel_ns >= LEAST_PARALLEL_SHARE * cores->ns[USE_WORK] &&
+           search->busy_ns - most_ns >= LEAST_PARALLEL_SHARE * search->busy_ns;
+}
+
 static const char *serial_remedy(const Search *search, const Culprit *culprit, bool is_one) {
     if (!is_one && wake_each_other(search, culprit->role))
         return "They wait for each other, as behind one lock or in a chain of tasks; let more of them work "
                "at once.";
     if (!is_one && is_main_thread(graph_thread(search->graph, culprit->worst)))
         return "Run several of them at once, or give one of them the work of many.";
+    if (!is_one && role_of(search->roles, culprit->worst)->is_in_turn)
+        return "Each is joined before the next is created; create several, and only then join them.";
     return "Split that work among threads, or overlap it with the parallel part.";
 }
 
 static void report_serial(Search *search, const Culprit *culprit, double cost_ns) {
     const Cores *cores = search->cores;
     const Graph *graph = search->graph;
-    double most_ns = 0;
-    for (uint32_t i = 0; i < graph->thread_count; i++)
-        most_ns = MAX(most_ns, cores->threads[i].busy_ns);
-    if (cores->parallel_ns < LEAST_PARALLEL_SHARE * cores->ns[USE_WORK] ||
-        search->busy_ns - most_ns < LEAST_PARALLEL_SHARE * search->busy_ns)
+    bool is_one =
+        cores->threads[culprit->worst].caused_ns[USE_SERIAL] > LEAST_SHARE_OF_ONE * culprit->lost_ns;
+    if ((is_one || !role_of(search->roles, culprit->worst)->is_in_turn) && !is_parallel_elsewhere(search))
         return;
     g_autoptr(Change) change = change_new(search->analysis);
     int64_t alone_ns = 0;
@@ -109,8 +118,6 @@ static void report_serial(Search *search, const Culprit *culprit, double cost_ns
     const Place *place =
         place_to_blame(places_of(search->analysis), culprit->role, COST_SERIAL, culprit->lost_ns);
     g_autofree char *where = whereabouts(search, place, COST_SERIAL, culprit);
-    bool is_one =
-        cores->threads[culprit->worst].caused_ns[USE_SERIAL] > LEAST_SHARE_OF_ONE * culprit->lost_ns;
     g_autofree char *label = label_of(search, culprit);
     Finding finding = finding_on(search, "serial-section", culprit, cores->serial_costs, cost_ns);
     finding.subject = subject_of(search, culprit, place, false);

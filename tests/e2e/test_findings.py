@@ -26,6 +26,8 @@ CORPUS = [
     ("phases", "end", "serial-section", "write_results"),
     ("phases", "reduce", "serial-section", "reduce"),
     ("phases", "dispatcher", "serial-section", "plan"),
+    ("phases", "joined", "serial-section", "search"),
+    ("phases", "script", "serial-section", "compile"),
     ("phases", "pool", "load-imbalance", "render"),
     ("phases", "join", "load-imbalance", "right"),
     ("phases", "crowd", "load-imbalance", "trace_rays"),

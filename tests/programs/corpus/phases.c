@@ -153,6 +153,28 @@ static void uneven_children(void) {
     }
 }
 
+static void search_part(int index) {
+    (void)index;
+    work_in("search", STEP_US);
+}
+
+static void joined_at_once(void) {
+    for (int i = 0; i < 2 * ROUNDS; i++)
+        run_team(planted ? 1 : 2, search_part);
+}
+
+static void children_in_turn(void) {
+    for (int i = 0; i < 8; i++) {
+        if (fork() == 0) {
+            work_in("compile", SHARE_US / 2);
+            _exit(0);
+        }
+        if (planted || i > 0)
+            wait(NULL);
+    }
+    wait(NULL);
+}
+
 /* The first thread works or sleeps, and the rest are woken only to end. Neither is a fault. */
 static void idle_member(int index) {
     if (index > 0) {
@@ -205,6 +227,8 @@ int main(int argc, char **argv) {
                                  {"barrier", uneven_barrier},
                                  {"moving", moving_straggler},
                                  {"children", uneven_children},
+                                 {"joined", joined_at_once},
+                                 {"script", children_in_turn},
                                  {"idle", idle_pool},
                                  {"hidden", hidden_sleep},
                                  {"chores", chores},

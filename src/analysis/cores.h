@@ -55,6 +55,11 @@ const char *core_use_text(CoreUse use);
 /* "3.1 of 8 cores did useful work; lost to locks 44%, serial code 12%; idle 3%" */
 char *cores_sentence(const Cores *cores);
 
+/* The window, less the time in which other programs had the cores. */
+static inline double undisturbed_run_ns(const Cores *cores) {
+    return (cores->available_ns - cores->ns[USE_CPU]) / cores->count;
+}
+
 /* The selection, with a window that ends no later than the trace. */
 static inline Selection bounded_selection(const Analysis *analysis) {
     Selection selection = analysis->selection;

@@ -49,10 +49,9 @@ static gboolean has_finding(const GArray *findings, const char *kind, const char
     return FALSE;
 }
 
-/* The waits for such a lock are unseen, so its holder seems to run alone. */
-static gboolean has_sampled_lock(const GArray *findings) {
+static gboolean has_unseen_lock(const GArray *findings) {
     for (guint i = 0; i < findings->len; i++) {
-        if (g_array_index(findings, Finding, i).is_sampled)
+        if (g_array_index(findings, Finding, i).seems_serial)
             return TRUE;
     }
     return FALSE;
@@ -75,7 +74,7 @@ static gboolean is_explained_by_another(Analysis *analysis, const GArray *findin
     if (strcmp(finding->kind, "lock-contention") == 0)
         return has_finding(findings, "priority-inversion", finding->subject);
     if (strcmp(finding->kind, "serial-section") == 0)
-        return has_sampled_lock(findings);
+        return has_unseen_lock(findings);
     return strcmp(finding->kind, "oversubscription") == 0 && has_finding(findings, "lock-contention", NULL) &&
            cores_of(analysis)->spin_ns < LEAST_SHARE_OF_SPINNING * cores_of(analysis)->ns[USE_WORK];
 }

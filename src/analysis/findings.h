@@ -16,14 +16,15 @@ typedef struct Finding {
     int64_t to_ns;
     const TraceThread *thread; /* on which it shows in that stretch, or null */
     bool is_fault;             /* it can hang the program or spoil its result, which outranks any cost */
-    bool is_sampled;           /* only stack samples show it */
+    bool seems_serial;         /* its waits are unseen, so a lock's holder seems to run alone */
 } Finding;
 
 /* Every source of findings, one a line. NAME_findings appends to a GArray of Finding, which takes over their
  * texts. A healthy run gives none. */
 #define FINDERS(X) \
     X(graph) \
-    X(sampled) \
+    X(go) \
+    X(spin) \
     X(mpi) \
     X(cpu) \
     X(realtime) \

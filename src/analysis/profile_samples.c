@@ -5,7 +5,8 @@
 
 enum {
     FUNCTIONS_IN_TEXT = 8,
-    FEWEST_SAMPLES_IN_TEXT = 10
+    FEWEST_SAMPLES_IN_TEXT = 10,
+    UNSAMPLED_RATIO = 10 /* less than one part in this many goes unsaid */
 };
 
 typedef struct Function {
@@ -67,6 +68,25 @@ const char *most_sampled_function(const Analysis *analysis, double *share) {
     return census.samples < FEWEST_SAMPLES_IN_TEXT ? NULL : most.name;
 }
 
+/* Each thread's first sample is due after a whole period of its CPU time. */
+static void report_unsampled(const Analysis *analysis, Report *report, int64_t sampled_ns) {
+    const Selection *selection = &analysis->selection;
+    int64_t period_ns = sample_period_ns(analysis->trace);
+    int64_t threads = 0;
+    int64_t cpu_ns = 0;
+    for (guint i = 0; i < selection->threads->len; i++) {
+        const TraceThread *thread = selection->threads->pdata[i];
+        if (thread->record.cpu_ns > 0 && thread->record.cpu_ns < period_ns &&
+            thread->start_ns >= selection->from_ns && thread->start_ns <= selection->to_ns) {
+            threads++;
+            cpu_ns = MIN(cpu_ns + thread->record.cpu_ns, MAX_TICKS);
+        }
+    }
+    if (cpu_ns > sampled_ns / UNSAMPLED_RATIO)
+        report_line(report, "That leaves out %s of CPU time, in %s thread%s too short to be sampled.",
+                    duration_text(cpu_ns).text, count_text(threads).text, plural(threads));
+}
+
 void report_samples(const Analysis *analysis, Report *report) {
     static const Column columns[] = {{"share", UNIT_SHARE},
                                      {"self", UNIT_DURATION},
@@ -93,4 +113,6 @@ void report_samples(const Analysis *analysis, Report *report) {
                         count_text(census.samples).text);
     report_table(report, "sampled", title, table,
                  census.samples < FEWEST_SAMPLES_IN_TEXT ? 0 : MIN(running, FUNCTIONS_IN_TEXT));
+    if (census.samples >= FEWEST_SAMPLES_IN_TEXT)
+        report_unsampled(analysis, report, census.samples * period_ns);
 }

@@ -20,5 +20,6 @@ void graph_findings(Analysis *analysis, GArray *findings) {
         return;
     find_locks(&search);
     find_uneven_work(&search);
+    find_fine_grain(&search);
     find_small_io(&search);
 }

@@ -23,6 +23,7 @@ typedef struct Search {
 
 void find_locks(Search *search);
 void find_uneven_work(Search *search);
+void find_fine_grain(Search *search);
 void find_small_io(Search *search);
 
 static inline void add_finding(Search *search, Finding finding, const char *change, int64_t predicted_ns) {

@@ -95,6 +95,8 @@ static char *without_rust_escapes(const char *name) {
 }
 
 char *demangle(const char *symbol, gboolean in_fortran) {
+    /* glibc's debug information has this prefix on functions that the library also calls itself. */
+    symbol += g_str_has_prefix(symbol, "__GI_") ? strlen("__GI_") : 0;
     g_autofree char *mangled = without_outlining(symbol);
     char *procedure = fortran_demangle(mangled, in_fortran);
     if (procedure)

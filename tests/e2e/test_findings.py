@@ -100,6 +100,29 @@ def test_a_lock_built_on_a_futex_is_found_and_its_healthy_twin_is_not(corpus):
     assert [(row["kind"], row["subject"]) for row in found[:1]] == [("lock-contention", "queue_word")]
 
 
+DISGUISED = [
+    ("random", "lock-contention", "the lock of rand and random"),
+    ("stream", "lock-contention", "the lock of a stdio stream"),
+    ("try", "lock-contention", "table_lock"),
+    ("yield", "busy-waiting", "sched_yield"),
+    ("steps", "fine-grain", "step (disguised.c:"),
+    ("threads", "fine-grain", "run_team (harness.h:"),
+]
+
+
+@pytest.mark.parametrize("mode, kind, subject", DISGUISED)
+def test_cores_that_are_busy_with_overhead_raise_a_finding(corpus, mode, kind, subject):
+    assert corpus("disguised", mode, "healthy").rows(FINDINGS) == []
+    trace = corpus("disguised", mode)
+    if kind != "fine-grain" and trace.value("select count(*) from samples") == 0:
+        pytest.skip("needs stack samples")
+    if shares(trace).get("waiting for a CPU", 0) > 0.4:
+        pytest.skip("the program got about one core, so its threads seldom met")
+    found = trace.rows(FINDINGS)
+    assert found, trace.read("report", "findings", "profile")
+    assert found[0]["kind"] == kind and found[0]["subject"].startswith(subject)
+
+
 def test_a_futex_that_counts_turns_is_no_lock(corpus):
     trace = corpus("contention", "turns")
     assert trace.value("select count(*) from waits where kind = 'futex'") > 10

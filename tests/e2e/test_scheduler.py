@@ -165,6 +165,12 @@ def test_the_messages_of_thousands_of_channels_are_all_counted(record_at, build)
     assert [row["requests"] for row in cpu["servers"]] == [25_000]
 
 
+def test_the_profile_owns_up_to_threads_that_are_too_short_to_be_sampled(record_at, build, program):
+    script = f"{program} work 100; {build('lifetimes.c', probes='shared')} short_threads 3000"
+    assert "threads too short to be sampled" in record_at("own", "sh", "-c", script).read("report", "profile")
+    assert "too short" not in record_at("own", program, "work", 100).read("report", "profile")
+
+
 @needs_two_cpus
 def test_a_server_is_charged_to_its_clients_and_its_wake_ups_are_explained(record_at, program):
     trace = record_at("full", program, "clients")

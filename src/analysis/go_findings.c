@@ -112,7 +112,7 @@ static int64_t samples_within(const Analysis *analysis, const char *function) {
     return count;
 }
 
-void sampled_findings(Analysis *analysis, GArray *findings) {
+void go_findings(Analysis *analysis, GArray *findings) {
     if (!has_slow_path(analysis->trace))
         return;
     Contention contention = find_contention(analysis);
@@ -125,8 +125,7 @@ void sampled_findings(Analysis *analysis, GArray *findings) {
     double taker_share =
         (double)samples_within(analysis, contention.chief.name) / (double)contention.all_samples;
     double taker_ns = taker_share * cores->ns[USE_WORK];
-    /* Time in which other programs had the cores is no evidence either way. */
-    double run_ns = (cores->available_ns - cores->ns[USE_CPU]) / cores->count;
+    double run_ns = undisturbed_run_ns(cores);
     double idle_ns = cores->ns[USE_UNSEEN] + cores->ns[USE_SERIAL] + cores->ns[USE_IMBALANCE];
     double cost_ns = MIN(idle_ns / cores->usable, taker_ns - taker_ns / cores->usable) +
                      slow_share * cores->ns[USE_WORK] / cores->usable;
@@ -147,6 +146,6 @@ void sampled_findings(Analysis *analysis, GArray *findings) {
         .from_ns = contention.from_ns,
         .to_ns = contention.to_ns,
         .thread = contention.chief.thread,
-        .is_sampled = true};
+        .seems_serial = true};
     add_with_gain(trace, findings, finding, "With no queue", trace->end_ns - finding.cost_ns);
 }

@@ -67,12 +67,15 @@ static gboolean is_mostly_deadlocked(Analysis *analysis, const GArray *findings)
     return FALSE;
 }
 
-/* The wait graph's findings leave out waiting for a CPU, so they overlap the scheduler's only around locks. A
- * priority inversion is the better account of the same waits. And threads that queue for a lock are woken
- * over and over, so they seem to want CPUs, which would not help them unless they spin. */
+/* The wait graph's findings leave out waiting for a CPU, so they overlap the scheduler's only around locks
+ * and wake-ups, which a crowd slows. A priority inversion is the better account of the same waits. And
+ * threads that queue for a lock are woken over and over, so they seem to want CPUs, which would not help them
+ * unless they spin. */
 static gboolean is_explained_by_another(Analysis *analysis, const GArray *findings, const Finding *finding) {
     if (strcmp(finding->kind, "lock-contention") == 0)
         return has_finding(findings, "priority-inversion", finding->subject);
+    if (strcmp(finding->kind, "fine-grain") == 0)
+        return has_finding(findings, "oversubscription", NULL);
     if (strcmp(finding->kind, "serial-section") == 0)
         return has_unseen_lock(findings);
     return strcmp(finding->kind, "oversubscription") == 0 && has_finding(findings, "lock-contention", NULL) &&

@@ -133,7 +133,8 @@ static void tell_healthy(Analysis *analysis, GString *text) {
             share_text(outside_ns / run_ns).text);
 }
 
-/* Whether most of the waits that no call shows are of the kind that the kernel makes for a device. */
+/* Whether most of the waits that no call shows are of the kind that the kernel makes for a device. The
+ * parent of a vfork waits in the same way, but its child ends that. */
 static bool unseen_is_disk(Analysis *analysis) {
     const Selection *window = &analysis->selection;
     double disk_ns = 0;
@@ -144,7 +145,7 @@ static bool unseen_is_disk(Analysis *analysis) {
         g_autoptr(States) states = states_new(analysis->trace, thread, window->from_ns, window->to_ns);
         states_ignore_sleeps(states);
         for (const StateInterval *interval; (interval = states_next(states));)
-            disk_ns += interval->uninterruptible
+            disk_ns += interval->uninterruptible && interval->by.kind != ACTOR_THREAD
                            ? (double)selection_overlap_ns(window, interval->start_ns, interval->end_ns)
                            : 0;
         disk_ns -= own_ns[USE_IO];

@@ -7,6 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 
+ANALYSES = ["analysis/findings", "analysis/log"]
+
 # A folder may use itself, what is listed beside it, and whatever the listed folders may use.
 # A listed header allows that header alone. "include" is the public header's folder.
 USES: dict[str, list[str]] = {
@@ -25,12 +27,24 @@ USES: dict[str, list[str]] = {
     "sddf": ["files"],
     "import": ["sddf", "store"],
     "analysis": ["store", "files"],
-    "export": ["analysis", "import", "render"],
-    "compare": ["analysis", "scaling"],
-    "join": ["analysis", "import"],
+    "analysis/events": ["analysis"],
+    "analysis/profile": ["analysis/events"],
+    "analysis/io": ["analysis"],
+    "analysis/waits": ["analysis/io"],
+    "analysis/mpi": ["analysis/waits"],
+    "analysis/graph": ["analysis/mpi", "analysis/events"],
+    "analysis/costs": ["analysis/graph"],
+    "analysis/cpu": ["analysis/mpi", "analysis/events"],
+    "analysis/realtime": ["analysis/graph"],
+    "analysis/order": ["analysis/mpi", "analysis/events"],
+    "analysis/log": ["analysis/realtime"],
+    "analysis/findings": [f"analysis/{name}" for name in ("costs", "cpu", "realtime", "order", "profile")],
+    "export": [*ANALYSES, "import", "render"],
+    "compare": [*ANALYSES, "scaling"],
+    "join": [*ANALYSES, "import"],
     "query": ["export"],
-    "run": ["collect", "analysis", "probe/port/linux/launch.h", "probe/writer.h"],
-    "experiment": ["analysis", "scaling"],
+    "run": ["collect", *ANALYSES, "probe/port/linux/launch.h", "probe/writer.h"],
+    "experiment": [*ANALYSES, "scaling"],
     "serve": ["query", "render", "run", "experiment"],
     "tui": ["run", "render"],
     "cli": ["tui", "join", "compare", "run", "serve", "export"],
@@ -44,8 +58,8 @@ def allowed(folder: str) -> set[str]:
 
 
 def folder_of(path: Path) -> str:
-    top, below = path.relative_to(ROOT).parts[:2]
-    return below if top == "src" else top
+    top, *below = path.parent.relative_to(ROOT).parts
+    return "/".join(below[: 2 if below[0] == "analysis" else 1]) if top == "src" else top
 
 
 def own_header(source: Path, name: str) -> Path | None:

@@ -1,6 +1,6 @@
 #include "cli/deadlines.h"
 
-#include "analysis/tasks.h"
+#include "analysis/realtime/tasks.h"
 #include "cli/command.h"
 #include "model/error.h"
 #include "model/units.h"

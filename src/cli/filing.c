@@ -1,6 +1,6 @@
 #include "cli/filing.h"
 
-#include "analysis/describe.h"
+#include "analysis/events/describe.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "experiment/connection.h"

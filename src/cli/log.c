@@ -1,6 +1,6 @@
 /* weft log */
-#include "analysis/log.h"
-#include "analysis/pattern.h"
+#include "analysis/log/log.h"
+#include "analysis/log/pattern.h"
 #include "cli/command.h"
 #include "cli/display.h"
 #include "cli/progress.h"

@@ -1,6 +1,6 @@
 /* Picks the command, parses its options, and turns its outcome into a message and an exit status. */
 #include "analysis/budget.h"
-#include "analysis/correction.h"
+#include "analysis/costs/correction.h"
 #include "analysis/gaps.h"
 #include "cli/command.h"
 #include "cli/progress.h"

@@ -1,6 +1,6 @@
 /* weft predict */
-#include "analysis/prediction.h"
-#include "analysis/trust.h"
+#include "analysis/costs/prediction.h"
+#include "analysis/costs/trust.h"
 #include "cli/command.h"
 #include "model/error.h"
 #include "render/json.h"

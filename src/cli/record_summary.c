@@ -2,11 +2,11 @@
  * command ends without it, so a large trace never keeps the user waiting. */
 #include "cli/record_summary.h"
 
-#include "analysis/cores.h"
-#include "analysis/ending.h"
-#include "analysis/findings.h"
-#include "analysis/skips.h"
-#include "analysis/trust.h"
+#include "analysis/costs/cores.h"
+#include "analysis/costs/trust.h"
+#include "analysis/events/skips.h"
+#include "analysis/findings/findings.h"
+#include "analysis/order/ending.h"
 #include "cli/command.h"
 #include "model/units.h"
 #include "render/terminal.h"

@@ -1,6 +1,6 @@
 /* weft report */
-#include "analysis/ending.h"
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
+#include "analysis/order/ending.h"
 #include "analysis/sections.h"
 #include "cli/command.h"
 #include "cli/deadlines.h"

@@ -3,7 +3,7 @@
 #define WEFT_CLI_SELECTION_H
 
 #include "analysis/analysis.h"
-#include "analysis/choice.h"
+#include "analysis/events/choice.h"
 
 extern const GOptionEntry selection_options[];
 

@@ -2,7 +2,7 @@
 #ifndef WEFT_COMPARE_COMPARISON_H
 #define WEFT_COMPARE_COMPARISON_H
 
-#include "analysis/digest.h"
+#include "analysis/findings/digest.h"
 #include "model/report.h"
 
 typedef struct Comparison Comparison;

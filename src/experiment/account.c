@@ -1,6 +1,6 @@
 #include "experiment/account.h"
 
-#include "analysis/describe.h"
+#include "analysis/events/describe.h"
 #include "experiment/idling.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Which overhead limits a point, what is behind it, and what to try. */
-#include "analysis/cores.h"
+#include "analysis/costs/cores.h"
 #include "experiment/idling.h"
 #include "experiment/views.h"
 #include "model/units.h"

@@ -1,4 +1,4 @@
-#include "analysis/cores.h"
+#include "analysis/costs/cores.h"
 #include "experiment/speedup_law.h"
 #include "experiment/views.h"
 #include "model/units.h"

@@ -1,9 +1,9 @@
 #include "experiment/idling.h"
 
-#include "analysis/chains.h"
-#include "analysis/cores.h"
-#include "analysis/mpi_world.h"
-#include "analysis/samples.h"
+#include "analysis/costs/chains.h"
+#include "analysis/costs/cores.h"
+#include "analysis/events/samples.h"
+#include "analysis/mpi/mpi_world.h"
 #include "store/names.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* The interpretation's frame: what it rests on, the speed-up, and what limits each point. */
-#include "analysis/cores.h"
+#include "analysis/costs/cores.h"
 #include "experiment/recipe.h"
 #include "experiment/views.h"
 #include "model/units.h"

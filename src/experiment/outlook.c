@@ -1,5 +1,5 @@
 /* How far a program will scale: where more processors stop paying, and the size that holds an efficiency. */
-#include "analysis/cores.h"
+#include "analysis/costs/cores.h"
 #include "experiment/speedup_law.h"
 #include "experiment/views.h"
 #include "model/units.h"

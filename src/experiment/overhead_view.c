@@ -1,4 +1,4 @@
-#include "analysis/cores.h"
+#include "analysis/costs/cores.h"
 #include "experiment/views.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "experiment/sketch.h"
 
-#include "analysis/describe.h"
+#include "analysis/events/describe.h"
 
 enum {
     SLOTS_IN_ALL = 4000,

@@ -1,7 +1,7 @@
 #include "experiment/stretches.h"
 
-#include "analysis/cores.h"
-#include "analysis/states.h"
+#include "analysis/costs/cores.h"
+#include "analysis/events/states.h"
 #include "store/names.h"
 #include "store/walker.h"
 

@@ -6,7 +6,7 @@
 #ifndef WEFT_EXPERIMENT_STRETCHES_H
 #define WEFT_EXPERIMENT_STRETCHES_H
 
-#include "analysis/graph.h"
+#include "analysis/graph/graph.h"
 
 /* As in weft.h. */
 typedef enum PhaseKind {

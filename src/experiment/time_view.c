@@ -1,5 +1,5 @@
 /* The views of a single run. */
-#include "analysis/cores.h"
+#include "analysis/costs/cores.h"
 #include "experiment/sketch.h"
 #include "experiment/views.h"
 #include "model/units.h"

@@ -1,6 +1,6 @@
 /* Folded stacks, for flame graphs: a line for each stack, with the nanoseconds spent in its last frame. */
-#include "analysis/describe.h"
-#include "analysis/samples.h"
+#include "analysis/events/describe.h"
+#include "analysis/events/samples.h"
 #include "export/export.h"
 #include "model/text.h"
 #include "store/names.h"

@@ -1,10 +1,10 @@
 /* The exporters of SDDF. A trace becomes records in Pablo's convention, in order of time, and then its
  * communication matrix. One that came from SDDF keeps its own records. */
 #include "import/sddf.h"
-#include "analysis/describe.h"
-#include "analysis/file_stats.h"
-#include "analysis/messages.h"
-#include "analysis/note_text.h"
+#include "analysis/events/describe.h"
+#include "analysis/events/note_text.h"
+#include "analysis/io/file_stats.h"
+#include "analysis/mpi/messages.h"
 #include "analysis/sources.h"
 #include "export/export.h"
 #include "model/text.h"

@@ -1,12 +1,12 @@
 /* The exporter of Chrome's trace-event JSON: an event a line, in order of time, with each span before those
  * in it. */
 #include "import/trace_event.h"
-#include "analysis/describe.h"
-#include "analysis/messages.h"
-#include "analysis/note_text.h"
-#include "analysis/notices.h"
-#include "analysis/phases.h"
-#include "analysis/samples.h"
+#include "analysis/events/describe.h"
+#include "analysis/events/note_text.h"
+#include "analysis/events/notices.h"
+#include "analysis/events/phases.h"
+#include "analysis/events/samples.h"
+#include "analysis/mpi/messages.h"
 #include "export/export.h"
 #include "files/sorter.h"
 #include "import/json_reader.h"

@@ -3,8 +3,8 @@
  */
 #include "join/join.h"
 
+#include "analysis/events/skips.h"
 #include "analysis/gaps.h"
-#include "analysis/skips.h"
 #include "files/scratch.h"
 #include "import/record_keeper.h"
 #include "join/passages.h"

@@ -4,7 +4,7 @@
 #include "join/passages.h"
 
 #include "analysis/losses.h"
-#include "analysis/messages.h"
+#include "analysis/mpi/messages.h"
 #include "files/sorter.h"
 #include "store/merge.h"
 #include "wire/io.h"

@@ -1,4 +1,5 @@
-/* What a trace holds of the scheduler. Analyses read it through analysis/states.h and analysis/samples.h.
+/* What a trace holds of the scheduler. Analyses read it through analysis/events/states.h and
+ * analysis/events/samples.h.
  *
  * Every event is an INSTANT on CLOCK_OF_TRACE, whose trailing zeros may be left out. In LANE_SCHEDULER, each
  * event of OP_SWITCH starts a state that lasts until the next:

@@ -1,6 +1,6 @@
 #include "run/checkup.h"
 
-#include "analysis/states.h"
+#include "analysis/events/states.h"
 #include "collect/timebase.h"
 #include "model/error.h"
 #include "model/units.h"

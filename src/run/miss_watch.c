@@ -1,6 +1,6 @@
 #include "run/miss_watch.h"
 
-#include "analysis/tasks.h"
+#include "analysis/realtime/tasks.h"
 #include "store/clock_map.h"
 #include "store/open_spans.h"
 #include "wire/io.h"

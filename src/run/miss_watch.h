@@ -1,8 +1,8 @@
 /* A sink that passes everything on, and notices missed deadlines as their events arrive.
  *
- * It knows the jobs of analysis/jobs.h that can be told without seeing the whole run: spans with a deadline,
- * the cycles of a loop on absolute sleeps or on a repeating timer, and what a thread that has a deadline does
- * between the calls in which it has waited most so far.
+ * It knows the jobs of analysis/realtime/jobs.h that can be told without seeing the whole run: spans with a
+ * deadline, the cycles of a loop on absolute sleeps or on a repeating timer, and what a thread that has a
+ * deadline does between the calls in which it has waited most so far.
  */
 #ifndef WEFT_RUN_MISS_WATCH_H
 #define WEFT_RUN_MISS_WATCH_H

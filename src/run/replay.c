@@ -1,6 +1,6 @@
 #include "run/replay.h"
 
-#include "analysis/hazards.h"
+#include "analysis/order/hazards.h"
 #include "files/scratch.h"
 #include "run/child.h"
 #include "run/stopping.h"

@@ -1,8 +1,8 @@
 #include "run/script.h"
 
-#include "analysis/ending.h"
 #include "analysis/gaps.h"
-#include "analysis/roles.h"
+#include "analysis/graph/roles.h"
+#include "analysis/order/ending.h"
 #include "files/scratch.h"
 #include "model/board.h"
 #include "model/error.h"

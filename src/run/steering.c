@@ -1,6 +1,6 @@
 #include "run/steering.h"
 
-#include "analysis/skips.h"
+#include "analysis/events/skips.h"
 #include "model/text.h"
 #include "model/units.h"
 #include "run/child.h"

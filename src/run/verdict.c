@@ -1,8 +1,8 @@
 #include "run/verdict.h"
 
-#include "analysis/hazards.h"
-#include "analysis/notices.h"
-#include "analysis/roles.h"
+#include "analysis/events/notices.h"
+#include "analysis/graph/roles.h"
+#include "analysis/order/hazards.h"
 #include "model/units.h"
 #include "store/names.h"
 #include "store/walker.h"

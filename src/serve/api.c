@@ -1,6 +1,6 @@
 #include "serve/api.h"
 
-#include "analysis/correction.h"
+#include "analysis/costs/correction.h"
 #include "serve/shelf.h"
 #include "serve/steering.h"
 

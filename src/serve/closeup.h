@@ -2,7 +2,7 @@
 #ifndef WEFT_SERVE_CLOSEUP_H
 #define WEFT_SERVE_CLOSEUP_H
 
-#include "analysis/graph.h"
+#include "analysis/graph/graph.h"
 
 /* A zeroed one is empty. */
 typedef struct Closeup {

@@ -1,8 +1,8 @@
 /* The answers about the trace as a whole: `trace`, `skips`, and `news` of it while it grows. */
+#include "analysis/costs/trust.h"
+#include "analysis/events/skips.h"
+#include "analysis/events/states.h"
 #include "analysis/sections.h"
-#include "analysis/skips.h"
-#include "analysis/states.h"
-#include "analysis/trust.h"
 #include "export/record_tables.h"
 #include "query/schema.h"
 #include "serve/answers.h"

@@ -3,7 +3,7 @@
 #ifndef WEFT_SERVE_CORE_FINDER_H
 #define WEFT_SERVE_CORE_FINDER_H
 
-#include "analysis/states.h"
+#include "analysis/events/states.h"
 
 typedef struct CoreFinder CoreFinder;
 

@@ -1,5 +1,5 @@
 /* The answer `cores`: every selected thread's states, sorted by the CPU that it ran on. */
-#include "analysis/states.h"
+#include "analysis/events/states.h"
 #include "model/search.h"
 #include "serve/answers.h"
 

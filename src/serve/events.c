@@ -1,9 +1,9 @@
 /* The answers that look at single events: `point`, `search` and `log`. */
-#include "analysis/describe.h"
-#include "analysis/log.h"
-#include "analysis/notices.h"
+#include "analysis/events/describe.h"
+#include "analysis/events/notices.h"
+#include "analysis/events/states.h"
+#include "analysis/log/log.h"
 #include "analysis/sources.h"
-#include "analysis/states.h"
 #include "model/error.h"
 #include "serve/answers.h"
 #include "store/names.h"

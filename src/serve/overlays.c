@@ -1,7 +1,7 @@
 /* The answers that need the wait graph or the tasks: `overlays`, `crossings` and `wait`. */
-#include "analysis/critical_path.h"
-#include "analysis/jobs.h"
-#include "analysis/priorities.h"
+#include "analysis/costs/critical_path.h"
+#include "analysis/events/priorities.h"
+#include "analysis/realtime/jobs.h"
 #include "model/error.h"
 #include "model/search.h"
 #include "serve/answers.h"

@@ -1,6 +1,6 @@
 #include "serve/state_bars.h"
 
-#include "analysis/states.h"
+#include "analysis/events/states.h"
 
 enum {
     INTERVALS_PER_SUM = 64,

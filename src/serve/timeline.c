@@ -1,6 +1,6 @@
 /* The answer `timeline`. */
-#include "analysis/note_text.h"
-#include "analysis/notices.h"
+#include "analysis/events/note_text.h"
+#include "analysis/events/notices.h"
 #include "model/error.h"
 #include "model/scheduler.h"
 #include "model/text.h"

@@ -124,6 +124,10 @@ const TraceThread *trace_thread(const Trace *trace, int64_t id);
 const TraceThread *trace_thread_of_object(const Trace *trace, uint32_t object);
 const Fact *trace_fact(const Trace *trace, const char *key);
 
+static inline gboolean is_main_thread(const TraceThread *thread) {
+    return thread->record.tid == thread->process->pid;
+}
+
 /* Whether any site but the built-in ones has one of these ops. */
 static inline bool trace_has_op(const Trace *trace, OpSet ops) {
     return trace->own_ops & ops;

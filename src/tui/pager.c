@@ -1,6 +1,6 @@
 #include "tui/pager.h"
 
-#include "analysis/log_cause.h"
+#include "analysis/log/log_cause.h"
 #include "tui/list_keys.h"
 
 enum {

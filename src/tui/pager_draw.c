@@ -1,5 +1,5 @@
 /* The pager's page: merged, or in columns. */
-#include "analysis/trust.h"
+#include "analysis/costs/trust.h"
 #include "model/units.h"
 #include "tui/pager.h"
 

@@ -1,6 +1,6 @@
 /* What the pager's keys do. */
-#include "analysis/log_cause.h"
-#include "analysis/states.h"
+#include "analysis/events/states.h"
+#include "analysis/log/log_cause.h"
 #include "model/units.h"
 #include "tui/list_keys.h"
 #include "tui/pager.h"

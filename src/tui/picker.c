@@ -1,6 +1,6 @@
 /* Lists with boxes to tick: of threads, ranks and CPUs, and of the log's kinds of line. */
 #include "analysis/analysis.h"
-#include "analysis/states.h"
+#include "analysis/events/states.h"
 #include "model/units.h"
 #include "tui/list_keys.h"
 #include "tui/view.h"

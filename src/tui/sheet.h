@@ -6,8 +6,8 @@
 #ifndef WEFT_TUI_SHEET_H
 #define WEFT_TUI_SHEET_H
 
-#include "analysis/log.h"
-#include "analysis/pattern.h"
+#include "analysis/log/log.h"
+#include "analysis/log/pattern.h"
 #include "tui/view.h"
 
 typedef struct Line {

@@ -1,6 +1,6 @@
 #include "tui/top.h"
 
-#include "analysis/skips.h"
+#include "analysis/events/skips.h"
 #include "model/search.h"
 #include "store/follow.h"
 #include "tui/list_keys.h"

@@ -3,8 +3,8 @@
 #ifndef WEFT_TUI_TOP_H
 #define WEFT_TUI_TOP_H
 
-#include "analysis/pulse.h"
-#include "analysis/strips.h"
+#include "analysis/log/pulse.h"
+#include "analysis/log/strips.h"
 #include "tui/view.h"
 
 enum {

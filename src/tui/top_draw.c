@@ -1,7 +1,7 @@
 /* The dashboard's layout, its CPUs and its threads. */
-#include "analysis/samples.h"
+#include "analysis/events/samples.h"
 
-#include "analysis/states.h"
+#include "analysis/events/states.h"
 #include "model/units.h"
 #include "store/names.h"
 #include "tui/list_keys.h"

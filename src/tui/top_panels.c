@@ -1,5 +1,5 @@
 /* The tables below the dashboard's threads. */
-#include "analysis/states.h"
+#include "analysis/events/states.h"
 #include "model/text.h"
 #include "model/units.h"
 #include "store/names.h"

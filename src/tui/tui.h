@@ -2,8 +2,8 @@
 #ifndef WEFT_TUI_TUI_H
 #define WEFT_TUI_TUI_H
 
-#include "analysis/choice.h"
-#include "analysis/log_kinds.h"
+#include "analysis/events/choice.h"
+#include "analysis/log/log_kinds.h"
 
 #include <stdio.h>
 

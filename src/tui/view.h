@@ -4,7 +4,7 @@
 #ifndef WEFT_TUI_VIEW_H
 #define WEFT_TUI_VIEW_H
 
-#include "analysis/choice.h"
+#include "analysis/events/choice.h"
 #include "store/lulls.h"
 #include "tui/remote.h"
 #include "tui/screen.h"

@@ -1,5 +1,5 @@
 /* A note: its format, a zero byte, and its arguments. */
-#include "analysis/note_text.h"
+#include "analysis/events/note_text.h"
 #include "fuzz.h"
 #include "wire/event.h"
 

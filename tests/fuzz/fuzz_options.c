@@ -1,6 +1,6 @@
 /* What users type, a line for each word: a sweep's plan, a model's point, quantities, lists and patterns. */
-#include "analysis/log_kinds.h"
-#include "analysis/pattern.h"
+#include "analysis/log/log_kinds.h"
+#include "analysis/log/pattern.h"
 #include "experiment/grid.h"
 #include "fuzz.h"
 #include "model/cpu_list.h"

@@ -4,7 +4,7 @@
  * Each block is sealed anew, to reach up to the next sync. The seeds' records are in zstd frames of raw
  * blocks, so that a changed byte is a changed field.
  */
-#include "analysis/log.h"
+#include "analysis/log/log.h"
 #include "analysis/sections.h"
 #include "analysis/sources.h"
 #include "fuzz.h"

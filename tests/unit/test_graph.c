@@ -1,8 +1,8 @@
 /* The wait graph and its walks, on traces that are written event by event: ties, skew, gaps and nonsense. */
-#include "analysis/blame.h"
-#include "analysis/cores.h"
-#include "analysis/critical_path.h"
-#include "analysis/findings.h"
+#include "analysis/costs/blame.h"
+#include "analysis/costs/cores.h"
+#include "analysis/costs/critical_path.h"
+#include "analysis/findings/findings.h"
 #include "store/writer.h"
 
 #include "support/unit.h"

@@ -2,7 +2,7 @@
  * among very many tasks. */
 #include "support/unit.h"
 
-#include "analysis/misses.h"
+#include "analysis/realtime/misses.h"
 #include "store/writer.h"
 
 #include <glib/gstdio.h>

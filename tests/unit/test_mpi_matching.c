@@ -1,8 +1,9 @@
 /* MPI's messages and collectives, on traces that are written event by event. A message's length is its name.
  */
-#include "analysis/cores.h"
-#include "analysis/messages.h"
-#include "analysis/mpi_totals.h"
+#include "analysis/costs/cores.h"
+#include "analysis/graph/mpi_sums.h"
+#include "analysis/mpi/messages.h"
+#include "analysis/mpi/mpi_totals.h"
 #include "analysis/sections.h"
 #include "store/writer.h"
 

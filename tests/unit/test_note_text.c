@@ -1,4 +1,4 @@
-#include "analysis/note_text.h"
+#include "analysis/events/note_text.h"
 #include "model/text.h"
 #include "support/unit.h"
 

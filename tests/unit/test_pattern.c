@@ -1,4 +1,4 @@
-#include "analysis/pattern.h"
+#include "analysis/log/pattern.h"
 #include "support/unit.h"
 
 static char *pieced(GRand *dice, const char *const *pieces, size_t count, int most) {

@@ -2,8 +2,8 @@
  * wants its ids without holes and in order. */
 #include "export/otf2/archive.h"
 
-#include "analysis/describe.h"
-#include "analysis/note_text.h"
+#include "analysis/events/describe.h"
+#include "analysis/events/note_text.h"
 #include "export/otf2/locations.h"
 #include "export/otf2/traffic.h"
 #include "model/dense_map.h"

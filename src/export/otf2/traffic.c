@@ -1,6 +1,6 @@
 #include "export/otf2/traffic.h"
 
-#include "analysis/messages.h"
+#include "analysis/mpi/messages.h"
 #include "store/names.h"
 
 typedef struct Started {

@@ -2,7 +2,7 @@
 #ifndef WEFT_EXPORT_OTF2_TRAFFIC_H
 #define WEFT_EXPORT_OTF2_TRAFFIC_H
 
-#include "analysis/mpi_world.h"
+#include "analysis/mpi/mpi_world.h"
 #include "import/otf2/library.h"
 #include "store/walker.h"
 

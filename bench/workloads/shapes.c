@@ -89,7 +89,9 @@ static void wake(uint32_t thread, uint32_t waker) {
 }
 
 static void add_object(int64_t id, WireObjectKind kind, const char *name) {
-    SINK_RECORD(sink, OBJECT, &(Object){id, kind, MAIN, AT_LOCK, .identity = id, .name = name});
+    SINK_RECORD(sink, OBJECT,
+                &(Object){id, kind, MAIN, AT_LOCK, .identity = id, .peer = kind == OBJECT_PIPE ? id : 0,
+                          .name = name});
 }
 
 static void add_site(uint32_t id, WireOp op, const char *name) {

@@ -8,7 +8,7 @@
 uint32_t memory_share_for_buffers(void);
 
 /* Makes this process the one that the kernel kills if memory runs out. A child would inherit that, so call
- * this after the command has started, and undo it before the next. */
+ * this after the command has started, and undo it before starting any other. */
 void memory_share_yield(void);
 void memory_share_restore(void);
 

@@ -4,6 +4,7 @@
 #include "model/error.h"
 #include "model/idmap.h"
 #include "model/units.h"
+#include "run/memory_share.h"
 #include "run/watchdog.h"
 
 #include <errno.h>
@@ -135,6 +136,14 @@ static bool stop_all(Stopper *stopper) {
     return any;
 }
 
+/* It has to outlive Weft, also when memory runs out. */
+static gboolean start_watchdog(Stopper *stopper, GError **error) {
+    memory_share_restore();
+    gboolean started = watchdog_start(&stopper->watchdog, stopper->pool, error);
+    memory_share_yield();
+    return started;
+}
+
 gboolean stopper_stop(Stopper *stopper, GError **error) {
     /* They would wait for these, and their clocks could no longer be aligned with one that stood still. */
     if (stopper->ranks && stopper->ranks->absent > 0)
@@ -144,7 +153,7 @@ gboolean stopper_stop(Stopper *stopper, GError **error) {
     g_autofree char *own = g_strdup_printf("/proc/self/task/%d/children", getpid());
     if (access(own, R_OK) != 0)
         return fail(error, "/proc does not list the children of this process");
-    if (!stopper->watchdog.stopped && !watchdog_start(&stopper->watchdog, stopper->pool, error))
+    if (!stopper->watchdog.stopped && !start_watchdog(stopper, error))
         return FALSE;
     pool_set_paused(stopper->pool, true);
     stop_all(stopper);

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BUILD, TIMEOUT_S, WEFT, despite_noise, run, wait_until, weft
-from live import Live, children_of, live_fixture, name_and_state  # noqa: F401
+from live import Live, children_of, descendants_of, live_fixture, name_and_state  # noqa: F401
 
 MS = 1_000_000
 
@@ -203,6 +203,16 @@ def test_the_watchdog_resumes_the_program_when_weft_is_killed(start):
     assert trace.finish(-signal.SIGKILL)[0] == "exit 7 after 1 signal\n"
     wait_until(lambda: name_and_state(helpers[0])[1] in "XZ")
     assert trace.value("select count(*) from skips") == 1
+
+
+def test_the_watchdog_is_not_killed_along_with_weft_when_memory_runs_out(start):
+    def score(pid):
+        return int(Path(f"/proc/{pid}/oom_score_adj").read_text())
+
+    trace = start("ticking").await_ready()
+    trace.control("pause")
+    helpers = [pid for pid in descendants_of(trace.process.pid) if name_and_state(pid)[0] == "pause-watchdog"]
+    assert [score(pid) for pid in (trace.process.pid, *helpers)] == [1000, score("self"), score("self")]
 
 
 def test_ctrl_c_ends_a_paused_program(start):

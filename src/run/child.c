@@ -3,6 +3,7 @@
 #include "model/error.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -14,7 +15,8 @@ static struct sigaction original_actions[G_N_ELEMENTS(handled_signals)];
 
 static Pool *volatile pool_to_wake;
 static volatile pid_t running_child;
-static volatile sig_atomic_t stop_requested;
+static sem_t signalled;
+static volatile sig_atomic_t childless_signal; /* the last that came with no child to pass it on to */
 static volatile sig_atomic_t interruption;
 static ChildSignals news;
 static void (*volatile on_end_request)(void);
@@ -34,17 +36,19 @@ static void on_signal(int number, siginfo_t *info, void *context) {
         }
         /* What the terminal or the child itself sends to the whole group reaches the child already. */
         if (!running_child)
-            stop_requested = 1;
+            childless_signal = number;
         else if ((info->si_code != SI_KERNEL || number == SIGHUP) && info->si_pid != running_child)
             kill(running_child, number);
     }
     if (pool_to_wake)
         pool_wake(pool_to_wake);
+    sem_post(&signalled);
     errno = saved_errno;
 }
 
 void child_take_signals(void) {
-    stop_requested = interruption = 0;
+    childless_signal = interruption = 0;
+    sem_init(&signalled, 0, 0);
     const struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
     for (size_t i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
         sigaction(handled_signals[i], NULL, &original_actions[i]);
@@ -113,6 +117,9 @@ static gboolean start(Child *child, char *const *argv, char *const *environment,
                     "cannot run %s: %s", argv[0],
                     errno == ENOENT ? "its interpreter or loader is missing" : g_strerror(errno));
     running_child = MAX(child->pid, 0);
+    if (running_child && childless_signal)
+        kill(running_child, childless_signal);
+    childless_signal = 0;
     pool_to_wake = pool;
     sigdelset(&mask, SIGCHLD);
     sigprocmask(SIG_SETMASK, &mask, NULL);
@@ -157,8 +164,10 @@ void child_poll(Child *child, Collector *collector) {
     for (siginfo_t info; (pid = find_ended(&info)) > 0;) {
         if (collector)
             collector_see_off(collector, pid, info.si_code == CLD_EXITED ? 0 : info.si_status);
-        if (waitpid(pid, &status, WNOHANG) == child->pid && !child->ended) {
+        /* Once it is reaped, its pid can go to any process. */
+        if (pid == running_child)
             running_child = 0;
+        if (waitpid(pid, &status, WNOHANG) == child->pid && !child->ended) {
             child->ended = true;
             child->wait_status = status;
         }
@@ -169,9 +178,9 @@ void child_poll(Child *child, Collector *collector) {
 
 void child_await(Child *child, bool descendants_too) {
     for (child_poll(child, NULL);
-         !child->ended || (descendants_too && child->descendants_left && !stop_requested);
+         !child->ended || (descendants_too && child->descendants_left && !childless_signal);
          child_poll(child, NULL))
-        waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOWAIT);
+        sem_wait(&signalled);
 }
 
 ChildSignals child_take_news(void) {
@@ -184,5 +193,5 @@ int child_interruption(void) {
 }
 
 bool child_stop_requested(void) {
-    return stop_requested;
+    return childless_signal;
 }

@@ -19,7 +19,8 @@ typedef struct Child {
 /* Fails as a shell would for a command that is missing or cannot be executed. */
 gboolean child_find(const char *command, char *path, size_t size, GError **error);
 
-/* Call this before anything that could raise SIGXFSZ or SIGPIPE. The child gets the dispositions back. */
+/* Call this before anything that could raise SIGXFSZ or SIGPIPE. The child gets the dispositions back, and
+ * the last signal for it that came before it started. */
 void child_take_signals(void);
 
 /* Signals, and the end of any descendant, wake `pool` until child_restore_signals. No other thread may exist.
@@ -32,7 +33,7 @@ void child_wake_on_signals(Pool *pool);
 /* Has a signal-safe function called at each signal that is to end the command. */
 void child_on_end_request(void (*handler)(void));
 
-/* For a child that is collected by another process. */
+/* For a child that another process collects, or none does. */
 void child_await(Child *child, bool descendants_too);
 
 /* Reaps whatever has ended, after `collector` has seen it off. */

@@ -4,9 +4,15 @@ import os
 import signal
 import stat
 import subprocess
+from pathlib import Path
 
 import pytest
-from conftest import WEFT, Trace, run, weft
+from conftest import WEFT, Trace, run, wait_until, weft
+
+
+def catches(pid, number):
+    mask = Path(f"/proc/{pid}/status").read_text().partition("SigCgt:")[2].split()[0]
+    return int(mask, 16) >> (number - 1) & 1
 
 
 def test_streams_and_exit_status_are_the_commands_own(record):
@@ -37,6 +43,27 @@ def test_a_signal_to_weft_reaches_the_command(tmp_path):
         recorder.stdout.readline()
         recorder.terminate()
         assert recorder.wait(60) == 9
+
+
+def test_a_signal_that_comes_before_the_command_has_started_reaches_it(tmp_path):
+    """Weft cannot go on until the FIFO has a reader."""
+    fifo = tmp_path / "fifo"
+    os.mkfifo(fifo)
+    with subprocess.Popen([WEFT, "record", "-q", "-o", fifo, "--", "sleep", "20"]) as recorder:
+        wait_until(lambda: catches(recorder.pid, signal.SIGTERM))
+        recorder.terminate()
+        fifo.read_bytes()
+        assert recorder.wait(60) == -signal.SIGTERM
+
+
+def test_a_signal_ends_a_ranks_wait_for_descendants(tmp_path):
+    script = "exec 3<&0; (while kill -0 $$ 2>/dev/null; do sleep 0.01; done; echo orphaned; cat <&3) &"
+    command = [WEFT, "record", "-q", "--wait", "-o", tmp_path / "job.weft", "--", "sh", "-c", script]
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    with subprocess.Popen(command, env={**os.environ, "PMI_RANK": "0", "PMI_SIZE": "2"}, **pipes) as rank:
+        rank.stdout.readline()
+        rank.terminate()
+        assert rank.wait(30) == 0
 
 
 def test_the_default_name_never_replaces_a_file(tmp_path):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 from conftest import despite_noise, wait_until
-from live import live_fixture  # noqa: F401
+from live import live_fixture, name_and_state  # noqa: F401
 
 MS = 1_000_000
 ROUNDS = 400_000
@@ -120,6 +120,15 @@ def test_delay_and_duration_bound_the_trace_and_the_program_runs_on(live, steere
 
 def test_the_exit_status_is_passed_on_after_the_duration(record):
     record("sh", "-c", "sleep 0.1; exit 5", options=["--duration", "10ms"], status=5)
+
+
+def test_weft_stops_with_a_program_that_stops_itself_after_the_duration(live):
+    trace = live("sh", "-c", "read line; sleep 0.2; kill -TSTP $$; exit 5", options=["--duration", "10ms"])
+    assert "the program runs on" in trace.process.stderr.readline()
+    print(file=trace.process.stdin, flush=True)
+    wait_until(lambda: name_and_state(trace.process.pid)[1] == "T")
+    trace.process.send_signal(signal.SIGCONT)
+    trace.finish(5)
 
 
 def test_a_program_that_ends_within_the_delay_is_reported(record):

@@ -203,7 +203,7 @@ static void note_target(WatchedThread *thread, int64_t target_ns) {
     int64_t step_ns = target_ns - thread->target_ns;
     thread->target_ns = target_ns;
     bool is_periodic = thread->equal_steps >= LEAST_REPEATS;
-    if (step_ns > 0 &&
+    if (step_ns > 0 && thread->step_ns > 0 &&
         (ABS(step_ns - thread->step_ns) <= 1 || (is_periodic && step_ns % thread->step_ns == 0))) {
         thread->equal_steps += !is_periodic;
         return;

@@ -3,8 +3,11 @@
 #include "support/unit.h"
 
 #include "analysis/realtime/misses.h"
+#include "collect/timebase.h"
+#include "run/miss_watch.h"
 #include "store/writer.h"
 
+#include <fcntl.h>
 #include <glib/gstdio.h>
 #include <sched.h>
 
@@ -97,6 +100,30 @@ TEST(a_late_timer_is_excused) {
     expect_misses((Plant){.oversleep_ns = 20 * MS}, "woke late: the timer fired late", 0, 2);
 }
 
+static void count_miss(void *count, G_GNUC_UNUSED const char *task) {
+    ++*(int *)count;
+}
+
+TEST(sleeps_until_nearly_the_same_time_are_no_cycles_to_the_live_watch) {
+    StoreWriter *writer = store_writer_new(g_open("/dev/null", O_WRONLY, 0));
+    int misses = 0;
+    MissWatch *watch = miss_watch_new(store_writer_sink(writer), NULL, count_miss, &misses);
+    Sink *sink = miss_watch_sink(watch);
+    SINK_RECORD(sink, CLOCK_PAIR, &(ClockPair){CLOCK_OF_WRITERS, 0, 0});
+    SINK_RECORD(sink, CLOCK_PAIR, &(ClockPair){CLOCK_OF_WRITERS, MS, MS});
+    SINK_RECORD(sink, SITE, &(Site){.id = SITE_SLEEP, .op = OP_SLEEP, .name = "clock_nanosleep"});
+    const TrackId track = {1, LANE_PROGRAM, CLOCK_OF_WRITERS};
+    const uint64_t targets_ns[] = {MS, MS, MS + 1, MS + 2, 20 * MS};
+    for (int64_t i = 0; i < (int64_t)G_N_ELEMENTS(targets_ns); i++) {
+        sink_event(sink, track, 2 * i * MS, wire_code(SITE_SLEEP, SHAPE_BEGIN, 3),
+                   (uint64_t[]){0, targets_ns[i], 1 + CLOCK_MONOTONIC});
+        sink_event(sink, track, (2 * i + 1) * MS, wire_code(SITE_SLEEP, SHAPE_END, 1), &(uint64_t){0});
+    }
+    miss_watch_free(watch);
+    assert_true(store_writer_finish(writer, NULL));
+    assert_int_equal(misses, 0);
+}
+
 /* A cyclic executive: each cycle sleeps until it is due, and then runs one pair of jobs, one inside the
  * other. */
 static void write_pairs(Sink *sink, Plant plant) {
@@ -148,6 +175,7 @@ int main(void) {
         cmocka_unit_test(the_same_run_is_excused_when_the_host_took_the_time),
         cmocka_unit_test(a_little_stolen_time_excuses_no_long_run),
         cmocka_unit_test(a_late_timer_is_excused),
+        cmocka_unit_test(sleeps_until_nearly_the_same_time_are_no_cycles_to_the_live_watch),
         cmocka_unit_test(thousands_of_tasks_on_one_thread_have_their_own_jobs_after_a_few_passes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

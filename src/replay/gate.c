@@ -68,10 +68,11 @@ uint32_t weft_gate_enter(const Wrapped *wrapped, uint32_t site, const void *call
     return site;
 }
 
-/* A program must not wait for ever because `weft replay` was killed. */
+/* A program must not wait for ever because `weft replay` was killed. Its pid lasts until it is reaped, and
+ * the pool does not tell under an emulator. */
 static bool stays_closed(void) {
     Plan *plan = weft_gates.plan;
-    if (SYS(kill, plan->referee_pid, 0) == -ESRCH)
+    if (pool_is_over(weft_state.pool) || SYS(kill, plan->referee_pid, 0) == -ESRCH)
         __atomic_store_n(&plan->state.is_lifted, true, __ATOMIC_RELAXED);
     return gate_is_closed();
 }

@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import select
 import signal
 import subprocess
 
@@ -195,7 +196,10 @@ def test_the_program_runs_on_if_weft_is_killed(record, orders):
     with start_replay(trace, "--until", "300ms", "--", orders, "ticks", "40") as process:
         process.stdout.readline()
         process.kill()
-        process.wait()
+        # Weft stays a zombie meanwhile, as it does under a caller that reads the output to its end first.
+        closing = select.poll()
+        closing.register(process.stdout, select.POLLHUP)
+        assert closing.poll(TIMEOUT_S * 1000)
         assert len(process.stdout.readlines()) == 80
 
 

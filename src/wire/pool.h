@@ -33,8 +33,16 @@ typedef enum PoolSize {
     POOL_SIZES
 } PoolSize;
 
+enum {
+    POOL_SMALL_BYTES = 2048,
+    POOL_LARGE_BYTES = 128 * 1024
+};
+
+_Static_assert(POOL_LARGE_BYTES / sizeof(WireWord) < PROGRESS_START / PROGRESS_EVENT,
+               "a chunk's progress must be able to count an event for every word");
+
 WIRE_INLINE uint32_t pool_chunk_bytes(PoolSize size) {
-    return size == POOL_SMALL ? 2048 : 128 * 1024;
+    return size == POOL_SMALL ? POOL_SMALL_BYTES : POOL_LARGE_BYTES;
 }
 
 WIRE_INLINE uint32_t pool_chunk_words(PoolSize size) {

@@ -23,7 +23,7 @@ if(has_otf2)
     target_link_libraries(weft_import PUBLIC ${OTF2_LIBRARY})
     # Its licence asks for its notice to go with the program that contains it.
     install(FILES ${OTF2_INCLUDE_DIR}/../share/doc/libopen-trace-format2-dev/copyright
-            DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright-otf2 OPTIONAL)
+            DESTINATION ${WEFT_DOC_DIR} RENAME copyright-otf2 OPTIONAL)
 endif()
 
 set(left_out "")

@@ -53,6 +53,13 @@ def test_the_package_records_a_program_that_was_built_against_it(package, tmp_pa
     assert Trace(tmp_path / "user.weft").value("SELECT text FROM notes") == "3 apples"
 
 
+def test_the_guides_come_with_their_examples_in_one_folder(package):
+    [folder] = (package[1] / "share" / "doc").iterdir()
+    linked = [page.parent / link for page in folder.rglob("*.md")
+              for link in re.findall(r"\]\(([./]*examples/[^)#]*)", page.read_text())]
+    assert linked and [path for path in linked if not path.exists()] == []
+
+
 def test_every_option_of_every_command_is_in_its_manual_page(package):
     pages = package[1] / "share" / "man" / "man1"
     commands = offers("")

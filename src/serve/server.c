@@ -137,8 +137,15 @@ static char *host_and_port(const char *host, int port) {
 
 /* civetweb gets only a number, since its list of ports has a syntax of its own. */
 static gboolean resolve(const char *address, char *number, size_t size, GError **error) {
+    bool has_ipv6 = mg_check_feature(MG_FEATURES_IPV6);
+    if (!has_ipv6 && strchr(address, ':') && g_hostname_is_ip_address(address))
+        return fail(
+            error,
+            "cannot listen on %s: this machine's civetweb was built without IPv6; give an IPv4 address",
+            address);
+    struct addrinfo wanted = {.ai_family = has_ipv6 ? AF_UNSPEC : AF_INET, .ai_socktype = SOCK_STREAM};
     struct addrinfo *found;
-    int status = getaddrinfo(address, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    int status = getaddrinfo(address, NULL, &wanted, &found);
     if (status == 0) {
         status =
             getnameinfo(found->ai_addr, found->ai_addrlen, number, (socklen_t)size, NULL, 0, NI_NUMERICHOST);

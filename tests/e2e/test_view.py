@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import ctypes.util
 import hashlib
 import json
 import os
@@ -364,6 +365,14 @@ def test_listen_uses_the_address_under_a_token_of_its_own(viewer, trace):
         assert own.parts.hostname == "127.0.0.2" and own.ask("trace")["threads"]
         assert fetch(f"http://{own.parts.netloc}{viewer.parts.path}")[0] == 403
     assert "not encrypted" in own.said
+
+
+def test_an_ipv6_address_is_refused_for_the_true_reason(trace):
+    ipv6_feature = 8
+    if ctypes.CDLL(ctypes.util.find_library("civetweb")).mg_check_feature(ipv6_feature):
+        pytest.skip("civetweb has IPv6")
+    done = weft("view", trace.path, "--no-open", "--listen", "::1")
+    assert done.returncode == 1 and "without IPv6" in done.stderr
 
 
 def test_a_port_that_is_taken_is_explained(viewer, trace):

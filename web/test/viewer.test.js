@@ -92,6 +92,16 @@ describe("the viewer", { concurrency: 3 }, () => {
         });
     });
 
+    test("small transfers are named as such, and those of a device are charted too", async () => {
+        weft("record", "-o", "dd.weft", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=100000");
+        await visit((await serve("dd.weft")).url, async (page) => {
+            await shows(page, ".finding h3", "Small I/O: /dev/");
+            await press(page, "I/O");
+            await shows(page, ".card:has-text('The slowest calls') td", "/dev/");
+            await shows(page, ".card h2", "Reading and writing files");
+        });
+    });
+
     test("the wheel, keys and dragging move the timeline, and a reload keeps its place", () =>
         visit(`${url}#view=timeline&zoom=100000000,300000000`, async (page) => {
             await shows(page, ".label", "holder");

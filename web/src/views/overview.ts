@@ -119,7 +119,7 @@ function findingCard(trace: Trace, finding: Fields, index: number): HTMLElement 
                 h(
                     "h3",
                     "grows",
-                    `${capitalised(text("kind").replaceAll("-", " "))}: `,
+                    `${capitalised(text("kind").replace(/-io$/, "-I/O").replaceAll("-", " "))}: `,
                     h("code", "", text("subject")),
                 ),
                 Number(finding.cost) > 0 &&

@@ -10,10 +10,12 @@ import { sectionView } from "../widgets/section";
 import { tableView } from "../widgets/table";
 
 const BINS = 120;
+/** As in the section io. */
+const ON_FILES = "kind IN ('file', 'device')";
 const LONGEST_WAITS = `SELECT thread, object AS lock, released_by, site, start, dur FROM waits
     WHERE kind IN ('mutex', 'rwlock', 'spinlock') ORDER BY dur DESC LIMIT 10`;
 const SLOWEST_CALLS = `SELECT thread, call, path, site, bytes, start, dur FROM io
-    WHERE kind = 'file' ORDER BY dur DESC LIMIT 10`;
+    WHERE ${ON_FILES} ORDER BY dur DESC LIMIT 10`;
 
 function cases(trace: Trace, signal: AbortSignal, title: string, sql: string): Child {
     const make = async (task: Task): Promise<Child> => {
@@ -32,7 +34,7 @@ async function throughput(trace: Trace, task: Task): Promise<Child> {
     const step = Math.max((to - from) / BINS, 1);
     const { rows } = await query(
         `SELECT op, CAST((start + dur - ${from}) / ${step} AS INTEGER), sum(bytes) FROM io
-        WHERE kind = 'file' AND op IN ('read', 'write') AND bytes > 0 GROUP BY 1, 2`,
+        WHERE ${ON_FILES} AND op IN ('read', 'write') AND bytes > 0 GROUP BY 1, 2`,
         task,
     );
     const read = { name: "read", colour: BLUE, values: zeros(BINS) };

@@ -51,6 +51,16 @@ void end_quietly_on_closed_pipe(void) {
     sigprocmask(SIG_UNBLOCK, &only, NULL);
 }
 
+/* A trace is named after its program, so the one is easily given for the other. */
+static void suggest_trace_of(const char *path, GError **error) {
+    g_autofree char *file = g_path_get_basename(path);
+    g_autofree char *trace = g_strconcat(file, ".weft", NULL);
+    if (!g_file_test(trace, G_FILE_TEST_EXISTS))
+        return;
+    g_autoptr(GError) failure = g_steal_pointer(error);
+    g_set_error(error, failure->domain, failure->code, "%s. Did you mean %s?", failure->message, trace);
+}
+
 static int run_on_trace(const Command *command, char **args, GError **error) {
     if (!*args)
         return fail_usage(error, "name a trace: weft %s %s", command->name, command->arguments);
@@ -67,6 +77,8 @@ static int run_on_trace(const Command *command, char **args, GError **error) {
     progress_start("reading");
     gboolean corrected = selection_is_corrected();
     g_autoptr(Trace) trace = open_together(paths, error);
+    if (!trace && count == 1)
+        suggest_trace_of(paths[0], error);
     g_autoptr(Trace) original = trace && corrected ? open_together(paths, error) : NULL;
     g_autoptr(Analysis) recorded = original ? analysis_new(original, trace_whole(original)) : NULL;
     gboolean ready = corrected ? recorded && trace_correct(trace, recorded, error) : trace != NULL;

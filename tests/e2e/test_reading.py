@@ -54,6 +54,14 @@ def test_the_summary_describes_the_run(trace):
     assert re.search(r"% in usleep from main \(every_probe.c:\d+\)", main["mostly"])
 
 
+def test_a_program_given_for_its_trace_leads_to_that(tmp_path):
+    assert "Did you mean" not in weft("report", "/bin/true", cwd=tmp_path).stderr
+    weft("record", "--", "/bin/true", cwd=tmp_path)
+    for name in ["/bin/true", "true"]:
+        done = weft("report", name, cwd=tmp_path)
+        assert done.returncode == 1 and done.stderr.endswith("Did you mean true.weft?\n")
+
+
 def test_the_summary_names_a_fatal_signal(record):
     trace = record("sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
     assert "was killed by SIGTERM" in trace.read("report", "summary")

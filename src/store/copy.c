@@ -150,10 +150,10 @@ static const char *meanings_of(const Step *step) {
     default:
         break;
     }
+    const OpSet with_object_as_outcome =
+        OP_BIT(OP_WAIT) | OP_BIT(OP_POLL) | OP_BIT(OP_OPEN) | OP_BIT(OP_CONNECT) | OP_BIT(OP_ACCEPT);
     if (step_shape(step) == SHAPE_END)
-        return OP_BIT(step->op) & (OP_BIT(OP_POLL) | OP_BIT(OP_OPEN) | OP_BIT(OP_CONNECT) | OP_BIT(OP_ACCEPT))
-                   ? "..O"
-                   : "";
+        return OP_BIT(step->op) & with_object_as_outcome ? "..O" : "";
     if (step->op == OP_COND_WAIT && step_shape(step) == SHAPE_BEGIN)
         return "OO";
     if (step->op == OP_JOB)

@@ -80,6 +80,12 @@ def count_spans(trace, name):
     return trace.value(f"select count(*) from spans where name = '{name}'")
 
 
+def test_a_copy_keeps_what_ended_each_wait(tour, tmp_path):
+    assert weft("convert", tour.path, tmp_path / "copy.weft").returncode == 0
+    sql = "select thread, start, dur, kind, released_by from waits order by thread, start"
+    assert Trace(tmp_path / "copy.weft").tuples(sql) == tour.tuples(sql)
+
+
 def test_every_construct_gives_its_usual_result(tour):
     assert tour.process.stdout.splitlines()[0] == TOUR_RESULTS
     assert tour.tuples("select lost, repairs from trust") == [(0, 0)]

@@ -1,5 +1,6 @@
 #include "collect/board_image.h"
 
+#include "collect/demangle.h"
 #include "model/error.h"
 #include "model/idmap.h"
 
@@ -220,13 +221,11 @@ bool board_image_probe(const BoardImage *image, uint32_t type, BoardProbe *probe
     return probe->head.probe < WEFT_WIRE_PROBE_COUNT;
 }
 
-/* GCC adds a number to the name of a function's static variable. */
 char *board_image_variable(BoardImage *image, uint32_t address) {
     const char *name = idmap_get_pointer(&image->variables, address);
     if (name && g_str_has_prefix(name, "_Z"))
         return symbols_name(image->symbols, &(ModuleFile){image->path, ""}, address, NULL);
-    const char *dot = name ? strrchr(name, '.') : NULL;
-    return dot && g_ascii_isdigit(dot[1]) ? g_strndup(name, (size_t)(dot - name)) : g_strdup(name);
+    return name ? symbol_without_number(name) : NULL;
 }
 
 /* The lowest bit only says that the code is Thumb. */

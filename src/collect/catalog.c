@@ -49,12 +49,9 @@ static void find_symbols(Symbols *symbols, Job *job) {
     g_autofree char *symbol = symbols_name(symbols, job->module, job->address, &offset);
     if (!symbol)
         return;
-    /* gcc numbers a function's static variables: "lock.2". */
-    char *dot = strrchr(symbol, '.');
-    if (dot && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")])
-        *dot = 0;
+    g_autofree char *name = symbol_without_number(symbol);
     job->name =
-        offset ? g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", symbol, offset) : g_steal_pointer(&symbol);
+        offset ? g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", name, offset) : g_steal_pointer(&name);
 }
 
 static void *work(void *data) {

@@ -125,3 +125,9 @@ char *symbol_without_parameters(const char *name) {
     }
     return g_strdup(name);
 }
+
+char *symbol_without_number(const char *name) {
+    const char *dot = strrchr(name, '.');
+    gboolean is_numbered = dot && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")];
+    return is_numbered ? g_strndup(name, (size_t)(dot - name)) : g_strdup(name);
+}

@@ -19,4 +19,7 @@ gboolean symbol_shows_fortran(const char *symbol);
 
 char *symbol_without_parameters(const char *name);
 
+/* GCC numbers a function's static variables: "lock.2". */
+char *symbol_without_number(const char *name);
+
 #endif

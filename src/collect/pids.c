@@ -1,5 +1,7 @@
 #include "collect/pids.h"
 
+#include "collect/small_file.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -81,6 +83,33 @@ pid_t pids_innermost(pid_t tid, uint32_t *pid_namespace) {
 
 bool pids_is_alive(pid_t pid) {
     return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
+}
+
+char pids_thread_state(pid_t pid, pid_t tid) {
+    SmallFile status;
+    small_file_read(&status, "/proc/%d/task/%d/stat", pid, tid);
+    const char *name_end = strrchr(status.text, ')');
+    return name_end && name_end[1] ? name_end[2] : 'X';
+}
+
+GArray *pids_threads(pid_t pid) {
+    GArray *tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
+    for (const char *name; threads && (name = g_dir_read_name(threads));)
+        g_array_append_vals(tids, &(pid_t){to_pid(name)}, 1);
+    return tids;
+}
+
+GArray *pids_children(pid_t pid, pid_t tid) {
+    GArray *children = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/children", pid, tid);
+    g_autofree char *list = NULL;
+    g_file_get_contents(path, &list, NULL, NULL);
+    pid_t child;
+    for (char *at = list; at && (child = (pid_t)g_ascii_strtoll(at, &at, 10)) > 0;)
+        g_array_append_val(children, child);
+    return children;
 }
 
 typedef struct Children {

@@ -1,4 +1,4 @@
-/* Which processes exist, also those in other pid namespaces. */
+/* Which processes and threads exist, also those in other pid namespaces. */
 #ifndef WEFT_COLLECT_PIDS_H
 #define WEFT_COLLECT_PIDS_H
 
@@ -25,6 +25,13 @@ pid_t pids_translate(Pids *pids, uint32_t pid_namespace, pid_t pid);
 pid_t pids_innermost(pid_t tid, uint32_t *pid_namespace);
 
 bool pids_is_alive(pid_t pid);
+
+/* The kernel's letter for a thread's state, or X if there is no such thread. */
+char pids_thread_state(pid_t pid, pid_t tid);
+
+/* These give arrays of pid_t, which are empty once the process or thread has gone. */
+GArray *pids_threads(pid_t pid);
+GArray *pids_children(pid_t pid, pid_t tid);
 
 /* "name (pid)" for each child of this process that has not exited, other than `except`. */
 GStrv pids_running_children(pid_t except);

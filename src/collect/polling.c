@@ -1,5 +1,6 @@
 #include "collect/polling.h"
 
+#include "collect/pids.h"
 #include "collect/small_file.h"
 
 #include <sched.h>
@@ -23,26 +24,14 @@ typedef struct Usage {
     int64_t cpu;
 } Usage;
 
-static bool has_ended(pid_t pid, pid_t tid) {
-    SmallFile file;
-    small_file_read(&file, "/proc/%d/task/%d/stat", pid, tid);
-    const char *name_end = strrchr(file.text, ')');
-    return !name_end || g_str_has_prefix(name_end, ") Z");
-}
-
 static void discover_process(Tasks *tasks, pid_t pid, bool is_traced, GArray *found) {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
-    for (const char *name; threads && (name = g_dir_read_name(threads));) {
-        pid_t tid = (pid_t)number_after(name, "", 0);
-        if (is_traced && !tasks_find(tasks, tid) && !has_ended(pid, tid))
+    g_autoptr(GArray) tids = pids_threads(pid);
+    for (guint i = 0; i < tids->len; i++) {
+        pid_t tid = g_array_index(tids, pid_t, i);
+        if (is_traced && !tasks_find(tasks, tid) && !strchr("ZX", pids_thread_state(pid, tid)))
             tasks_add(tasks, pid, tid, NULL, 0)->started_ns = tasks->now->ns;
-        g_autofree char *list_path = g_strdup_printf("%s/%s/children", path, name);
-        g_autofree char *list = NULL;
-        g_file_get_contents(list_path, &list, NULL, NULL);
-        pid_t child;
-        for (char *at = list; at && (child = (pid_t)g_ascii_strtoll(at, &at, 10)) > 0;)
-            g_array_append_val(found, child);
+        g_autoptr(GArray) children = pids_children(pid, tid);
+        g_array_append_vals(found, children->data, children->len);
     }
 }
 

@@ -106,12 +106,10 @@ static void read_elf(Stacks *stacks, CodeFile *file, Elf *elf) {
         const GElf_Phdr *segment = gelf_getphdr(elf, (int)i, &file->segments[file->segment_count]);
         file->segment_count += segment && segment->p_type == PT_LOAD && segment->p_flags & PF_X;
     }
-    const void *bits;
+    const void *bits = NULL;
     ssize_t length = dwelf_elf_gnu_build_id(elf, &bits);
-    g_autoptr(GString) build_id = g_string_new(NULL);
-    for (ssize_t i = 0; i < length; i++)
-        g_string_append_printf(build_id, "%02x", ((const uint8_t *)bits)[i]);
-    file->module = catalog_module(stacks->catalog, file->path, build_id->str);
+    g_autofree char *build_id = build_id_text(bits, length);
+    file->module = catalog_module(stacks->catalog, file->path, build_id);
 }
 
 /* Another file may have that path by now, or in this mount namespace. An overlay changes an inode's high

@@ -61,13 +61,11 @@ void symbols_free(Symbols *symbols) {
 }
 
 static gboolean has_build_id(Dwfl_Module *elf, const char *expected) {
-    const unsigned char *bits;
+    const unsigned char *bits = NULL;
     GElf_Addr address;
     int length = dwfl_module_build_id(elf, &bits, &address);
-    g_autoptr(GString) found = g_string_new(NULL);
-    for (int i = 0; i < length; i++)
-        g_string_append_printf(found, "%02x", bits[i]);
-    return g_str_has_prefix(found->str, expected);
+    g_autofree char *found = build_id_text(bits, length);
+    return g_str_has_prefix(found, expected);
 }
 
 /* Whether a file of debug information is in one of the places where libdw looks for it by name. */

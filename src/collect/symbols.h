@@ -6,6 +6,7 @@
 
 #include <glib.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 typedef struct Symbols Symbols;
 
@@ -21,6 +22,14 @@ typedef struct SourcePlace {
     char *file;
     int line;
 } SourcePlace;
+
+/* As ModuleFile has it. The caller frees it; it is empty if `length` is not above 0. */
+static inline char *build_id_text(const void *bits, ssize_t length) {
+    GString *text = g_string_new(NULL);
+    for (ssize_t i = 0; i < length; i++)
+        g_string_append_printf(text, "%02x", ((const uint8_t *)bits)[i]);
+    return g_string_free(text, FALSE);
+}
 
 Symbols *symbols_new(void);
 void symbols_free(Symbols *symbols);

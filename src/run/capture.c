@@ -102,11 +102,6 @@ static bool is_live(const Capture *capture) {
     return false;
 }
 
-static void record_deadline(void *name, void *ns, void *sink) {
-    g_autofree char *key = g_strconcat(FACT_DEADLINE, name, NULL);
-    sink_fact(sink, key, *(const int64_t *)ns, NULL);
-}
-
 static gboolean start_trace(Capture *capture, GError **error) {
     const CaptureOptions *options = capture->options;
     g_autofree char *name = g_path_get_basename(options->elf_paths ? *options->elf_paths : "board");
@@ -120,7 +115,7 @@ static gboolean start_trace(Capture *capture, GError **error) {
     capture->writer = store_writer_new(fd);
     Sink *sink = store_writer_sink(capture->writer);
     sink_fact(sink, FACT_COMMAND, 0, name);
-    g_hash_table_foreach(options->deadlines, record_deadline, sink);
+    trace_file_note_deadlines(sink, options->deadlines);
     if (options->say && is_live(capture))
         options->say("capturing into %s; Ctrl-C ends it", *capture->path);
     return TRUE;

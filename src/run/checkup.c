@@ -1,6 +1,7 @@
 #include "run/checkup.h"
 
 #include "analysis/events/states.h"
+#include "collect/symbols.h"
 #include "collect/timebase.h"
 #include "model/error.h"
 #include "model/units.h"
@@ -118,12 +119,11 @@ static void check_scheduler(GArray *checks, const Trace *trial) {
 }
 
 static gboolean has_debug_file(Elf *elf) {
-    const void *id;
-    ssize_t length = dwelf_elf_gnu_build_id(elf, &id);
-    g_autoptr(GString) path = g_string_new("/usr/lib/debug/.build-id/");
-    for (ssize_t i = 0; i < length; i++)
-        g_string_append_printf(path, i == 0 ? "%02x/" : "%02x", ((const uint8_t *)id)[i]);
-    return access(g_string_append(path, ".debug")->str, R_OK) == 0;
+    const void *bits = NULL;
+    ssize_t length = dwelf_elf_gnu_build_id(elf, &bits);
+    g_autofree char *id = build_id_text(bits, length);
+    g_autofree char *path = g_strdup_printf("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + (*id ? 2 : 0));
+    return access(path, R_OK) == 0;
 }
 
 static gboolean libc_has_debug_information(void) {

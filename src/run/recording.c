@@ -121,11 +121,6 @@ static void record_origins(Sink *sink, const Timebase *timebase) {
     sink_fact(sink, FACT_TAI_ORIGIN, origin_on(CLOCK_TAI, timebase), NULL);
 }
 
-static void record_deadline(void *name, void *ns, void *sink) {
-    g_autofree char *key = g_strconcat(FACT_DEADLINE, name, NULL);
-    sink_fact(sink, key, *(const int64_t *)ns, NULL);
-}
-
 /* What is known at the start goes straight to the file, where a ring would hold it back. */
 static void start_trace(Recording *recording, int fd) {
     bool use_counter = !recording->options->system_clock && timebase_counter_is_stable();
@@ -135,8 +130,7 @@ static void start_trace(Recording *recording, int fd) {
     recording->sink = steering_sink(recording->steering);
     g_autofree char *command = command_line(recording->options->command);
     sink_fact(sink, FACT_COMMAND, 0, command);
-    if (recording->options->deadlines)
-        g_hash_table_foreach(recording->options->deadlines, record_deadline, sink);
+    trace_file_note_deadlines(sink, recording->options->deadlines);
     cpu_set_t cpus;
     sink_fact(sink, FACT_CPUS, sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE,
               NULL);

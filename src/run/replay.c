@@ -1,6 +1,7 @@
 #include "run/replay.h"
 
 #include "analysis/order/hazards.h"
+#include "collect/pids.h"
 #include "files/scratch.h"
 #include "run/child.h"
 #include "run/stopping.h"
@@ -117,12 +118,8 @@ static void signal_program(const Script *script, int gated, int other) {
 static bool has_thread(const Script *script, unsigned standings, char letter) {
     for (uint32_t track = 1; track < script->track_count; track++) {
         const TrackState *state = &plan_states(script->plan)[track];
-        if (!(standings >> (state->standing & 7) & 1))
-            continue;
-        g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/stat", state->pid, state->tid);
-        g_autofree char *status = NULL;
-        const char *name_end = g_file_get_contents(path, &status, NULL, NULL) ? strrchr(status, ')') : NULL;
-        if (name_end && g_ascii_tolower(name_end[2]) == letter)
+        if ((standings >> (state->standing & 7) & 1) &&
+            g_ascii_tolower(pids_thread_state((pid_t)state->pid, (pid_t)state->tid)) == letter)
             return true;
     }
     return false;

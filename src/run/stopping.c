@@ -1,6 +1,6 @@
 #include "run/stopping.h"
 
-#include "collect/small_file.h"
+#include "collect/pids.h"
 #include "model/error.h"
 #include "model/idmap.h"
 #include "model/units.h"
@@ -44,31 +44,22 @@ void stopper_free(Stopper *stopper) {
     g_free(stopper);
 }
 
-static void add_children(const Stopper *stopper, pid_t pid, const char *tid, GArray *found) {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%s/children", pid, tid);
-    g_autofree char *list = NULL;
-    g_file_get_contents(path, &list, NULL, NULL);
-    pid_t child;
-    for (char *at = list; at && (child = (pid_t)strtol(at, &at, 10)) > 0;) {
+static void add_children(const Stopper *stopper, pid_t pid, pid_t tid, GArray *found) {
+    g_autoptr(GArray) children = pids_children(pid, tid);
+    for (guint i = 0; i < children->len; i++) {
+        pid_t child = g_array_index(children, pid_t, i);
         if (child != stopper->helper && child != stopper->watchdog.pid)
             g_array_append_val(found, ((Descendant){.pid = child}));
     }
 }
 
-static char state_of(pid_t pid, const char *tid) {
-    SmallFile status;
-    small_file_read(&status, "/proc/%d/task/%s/stat", pid, tid);
-    const char *name_end = strrchr(status.text, ')');
-    return name_end && name_end[1] ? name_end[2] : 'X';
-}
-
 /* A thread in an uninterruptible wait, such as the parent of a vfork, stops before it leaves the kernel. */
 static Descendant examine(const Stopper *stopper, pid_t pid, GArray *found) {
     Descendant process = {.pid = pid};
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
-    for (const char *tid; threads && (tid = g_dir_read_name(threads));) {
-        char state = state_of(pid, tid);
+    g_autoptr(GArray) tids = pids_threads(pid);
+    for (guint i = 0; i < tids->len; i++) {
+        pid_t tid = g_array_index(tids, pid_t, i);
+        char state = pids_thread_state(pid, tid);
         process.can_run |= state == 'R' || state == 'S';
         process.is_stopped |= state == 'T';
         add_children(stopper, pid, tid, found);

@@ -50,3 +50,13 @@ int trace_file_create(const char *requested, const char *command, char **path, G
         flock(fd, LOCK_EX | LOCK_NB);
     return fd;
 }
+
+static void note_deadline(void *name, void *ns, void *file) {
+    g_autofree char *key = g_strconcat(FACT_DEADLINE, name, NULL);
+    sink_fact(file, key, *(const int64_t *)ns, NULL);
+}
+
+void trace_file_note_deadlines(Sink *file, GHashTable *deadlines) {
+    if (deadlines)
+        g_hash_table_foreach(deadlines, note_deadline, file);
+}

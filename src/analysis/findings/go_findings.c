@@ -17,6 +17,7 @@ enum {
 typedef struct Taker {
     const char *name;
     uint32_t site;
+    uint32_t called_from; /* 0 if unknown */
     int64_t samples;
     const TraceThread *thread;
 } Taker;
@@ -72,7 +73,9 @@ static void see_sample(Trace *trace, Contention *contention, const TraceThread *
     const char *name = sample_function(trace, site);
     uint64_t samples = *idmap_at(&contention->samples_by_taker, (uintptr_t)name) += 1;
     if ((int64_t)samples > contention->chief.samples)
-        contention->chief = (Taker){name, site, (int64_t)samples, thread};
+        contention->chief =
+            (Taker){name, site, depth < sample->caller_count ? frame_at(sample, depth + 1) : 0,
+                    (int64_t)samples, thread};
 }
 
 static bool has_slow_path(const Trace *trace) {
@@ -96,16 +99,17 @@ static Contention find_contention(const Analysis *analysis) {
     return contention;
 }
 
-static int64_t samples_within(const Analysis *analysis, const char *function) {
+/* A function that calls nothing may keep no frame, and its stack then lacks its caller. */
+static int64_t samples_within(const Analysis *analysis, const Taker *taker) {
     const Selection *window = &analysis->selection;
     int64_t count = 0;
     for (guint i = 0; i < window->threads->len; i++) {
         g_autoptr(Walker) samples =
             samples_new(analysis->trace, window->threads->pdata[i], window->from_ns, window->to_ns);
         for (Sample sample; samples_next(samples, &sample);) {
-            bool is_within = false;
+            bool is_within = sample.caller_count > 0 && frame_at(&sample, 1) == taker->called_from;
             for (uint32_t depth = 0; depth <= sample.caller_count && !is_within; depth++)
-                is_within = sample_function(analysis->trace, frame_at(&sample, depth)) == function;
+                is_within = sample_function(analysis->trace, frame_at(&sample, depth)) == taker->name;
             count += is_within;
         }
     }
@@ -122,8 +126,7 @@ void go_findings(Analysis *analysis, GArray *findings) {
         return;
     Trace *trace = analysis->trace;
     const Cores *cores = cores_of(analysis);
-    double taker_share =
-        (double)samples_within(analysis, contention.chief.name) / (double)contention.all_samples;
+    double taker_share = (double)samples_within(analysis, &contention.chief) / (double)contention.all_samples;
     double taker_ns = taker_share * cores->ns[USE_WORK];
     double run_ns = undisturbed_run_ns(cores);
     double idle_ns = cores->ns[USE_UNSEEN] + cores->ns[USE_SERIAL] + cores->ns[USE_IMBALANCE];

@@ -74,6 +74,7 @@ static void add_transfer(TransferStats *stats, Ballots *ballots, const Step *ste
     stats->first_ns = stats->calls++ ? MIN(stats->first_ns, step_start(step)) : step_start(step);
     stats->last_ns = MAX(stats->last_ns, step->time);
     add_time(&stats->time_ns, ns);
+    stats->has_other_threads |= stats->thread && stats->thread != step->thread;
     vote(&ballots->site, step->site);
     stats->busiest_site = (uint32_t)ballots->site.value;
     if (step->site == stats->busiest_site)

@@ -26,6 +26,7 @@ typedef struct TransferStats {
     int64_t last_ns;
     uint32_t busiest_site;     /* that made most of the calls, if one did; otherwise one that made some */
     const TraceThread *thread; /* one that made a call there; null without calls */
+    bool has_other_threads;
 } TransferStats;
 
 typedef struct FileStats {

@@ -14,12 +14,17 @@
 /* With more of the work than this, a main thread has only helpers. */
 #define MOST_SHARE_OF_STAGE 0.75
 
+/* Threads take turns if the critical path has this much of all their work. */
+#define LEAST_SHARE_ON_PATH_IN_TURN 0.9
+
 /* What the threads of one role did and caused. */
 typedef struct Culprit {
     uint32_t role;
     uint32_t worst; /* the thread that caused most */
     double lost_ns;
     double path_ns;
+    double busy_ns;
+    CoreUse use; /* that was lost */
 } Culprit;
 
 /* The finding, without its texts. It shows best in the worst thread's costliest stretch of work. */
@@ -86,14 +91,23 @@ static bool is_parallel_elsewhere(const Search *search) {
            search->busy_ns - most_ns >= LEAST_PARALLEL_SHARE * search->busy_ns;
 }
 
+/* As a pool's workers do if each piece of work is awaited before the next is handed out. */
+static bool take_turns(const Search *search, const Culprit *culprit) {
+    return search->cores->threads[culprit->worst].busy_ns <= LEAST_SHARE_OF_ONE * culprit->busy_ns &&
+           culprit->path_ns >= LEAST_SHARE_ON_PATH_IN_TURN * culprit->busy_ns;
+}
+
 static const char *serial_remedy(const Search *search, const Culprit *culprit, bool is_one) {
     if (!is_one && wake_each_other(search, culprit->role))
         return "They wait for each other, as behind one lock or in a chain of tasks; let more of them work "
                "at once.";
-    if (!is_one && is_main_thread(graph_thread(search->graph, culprit->worst)))
+    if (!is_one && culprit->use == USE_SERIAL && is_main_thread(graph_thread(search->graph, culprit->worst)))
         return "Run several of them at once, or give one of them the work of many.";
     if (!is_one && role_of(search->roles, culprit->worst)->is_in_turn)
         return "Each is joined before the next is created; create several, and only then join them.";
+    if (!is_one && take_turns(search, culprit))
+        return "Each piece of work is awaited before the next is handed out; hand out several, and only then "
+               "wait.";
     return "Split that work among threads, or overlap it with the parallel part.";
 }
 
@@ -101,25 +115,27 @@ static void report_serial(Search *search, const Culprit *culprit, double cost_ns
     const Cores *cores = search->cores;
     const Graph *graph = search->graph;
     bool is_one =
-        cores->threads[culprit->worst].caused_ns[USE_SERIAL] > LEAST_SHARE_OF_ONE * culprit->lost_ns;
-    if ((is_one || !role_of(search->roles, culprit->worst)->is_in_turn) && !is_parallel_elsewhere(search))
+        cores->threads[culprit->worst].caused_ns[culprit->use] > LEAST_SHARE_OF_ONE * culprit->lost_ns;
+    bool are_in_turn = role_of(search->roles, culprit->worst)->is_in_turn || take_turns(search, culprit);
+    if ((is_one || !are_in_turn) && !is_parallel_elsewhere(search))
         return;
+    Cost cost = culprit->use == USE_SERIAL ? COST_SERIAL : COST_UNEVEN;
+    const float *costs = cost == COST_SERIAL ? cores->serial_costs : cores->uneven_costs;
     g_autoptr(Change) change = change_new(search->analysis);
     int64_t alone_ns = 0;
     for (uint32_t i = 0; i < graph->node_count; i++) {
         const Node *node = &graph->nodes[i];
-        if (cores->serial_costs[i] <= 0 || search->roles->of_thread[node->thread] != culprit->role)
+        if (costs[i] <= 0 || search->roles->of_thread[node->thread] != culprit->role)
             continue;
         alone_ns +=
             selection_overlap_ns(&search->analysis->selection, node_work_start_ns(node), node->arrive_ns);
         change_stretch(change, graph_thread(graph, node->thread), node_work_start_ns(node), node->arrive_ns,
                        2);
     }
-    const Place *place =
-        place_to_blame(places_of(search->analysis), culprit->role, COST_SERIAL, culprit->lost_ns);
-    g_autofree char *where = whereabouts(search, place, COST_SERIAL, culprit);
+    const Place *place = place_to_blame(places_of(search->analysis), culprit->role, cost, culprit->lost_ns);
+    g_autofree char *where = whereabouts(search, place, cost, culprit);
     g_autofree char *label = label_of(search, culprit);
-    Finding finding = finding_on(search, "serial-section", culprit, cores->serial_costs, cost_ns);
+    Finding finding = finding_on(search, "serial-section", culprit, costs, cost_ns);
     finding.subject = subject_of(search, culprit, place, false);
     finding.evidence = g_strdup_printf(
         "%s %s for %s, %s of the run%s.", is_one ? label : role_of(search->roles, culprit->worst)->label,
@@ -212,6 +228,10 @@ static void report_bottleneck(Search *search, const Culprit *culprit, double cos
     add_finding(search, finding, "With it twice as fast", change_predict(change));
 }
 
+static void report_stage(Search *search, const Culprit *culprit, double cost_ns) {
+    (take_turns(search, culprit) ? report_serial : report_bottleneck)(search, culprit, cost_ns);
+}
+
 static void find_by_role(Search *search, CoreUse use, void (*report)(Search *, const Culprit *, double)) {
     guint count = search->roles->roles->len;
     g_autofree Culprit *culprits = g_new0(Culprit, count);
@@ -221,6 +241,8 @@ static void find_by_role(Search *search, CoreUse use, void (*report)(Search *, c
         if (culprit->lost_ns == 0 || threads[i].caused_ns[use] > threads[culprit->worst].caused_ns[use])
             culprit->worst = i;
         culprit->role = search->roles->of_thread[i];
+        culprit->use = use;
+        culprit->busy_ns += threads[i].busy_ns;
         culprit->lost_ns += threads[i].caused_ns[use];
         culprit->path_ns += (double)search->path->work_ns[i];
     }
@@ -235,5 +257,5 @@ static void find_by_role(Search *search, CoreUse use, void (*report)(Search *, c
 void find_uneven_work(Search *search) {
     find_by_role(search, USE_SERIAL, report_serial);
     find_by_role(search, USE_IMBALANCE, report_imbalance);
-    find_by_role(search, USE_COMMUNICATION, report_bottleneck);
+    find_by_role(search, USE_COMMUNICATION, report_stage);
 }

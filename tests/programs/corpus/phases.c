@@ -216,6 +216,32 @@ static void chores(void) {
     run_team(MOST_THREADS, work_or_do_chores);
 }
 
+static int orders[2][2];
+static int replies[2];
+
+static void *serve_orders(void *own) {
+    for (char byte; read(*(int *)own, &byte, 1) == 1;) {
+        work_in("answer", STEP_US);
+        if (write(replies[1], &byte, 1) != 1)
+            break;
+    }
+    return NULL;
+}
+
+static void awaited_at_once(void) {
+    pthread_t workers[2];
+    bool is_well = pipe(replies) == 0;
+    for (int i = 0; i < 2; i++)
+        is_well &= pipe(orders[i]) == 0 && pthread_create(&workers[i], NULL, serve_orders, orders[i]) == 0;
+    char byte = 0;
+    for (int i = 0; is_well && i < 4 * ROUNDS; i++)
+        is_well = write(orders[i % 2][1], &byte, 1) == 1 && (!planted || read(replies[0], &byte, 1) == 1);
+    for (int i = 0; i < 2; i++)
+        close(orders[i][1]);
+    for (int i = 0; i < 2; i++)
+        pthread_join(workers[i], NULL);
+}
+
 int main(int argc, char **argv) {
     static const Mode modes[] = {{"start", serial_start},
                                  {"end", serial_end},
@@ -228,6 +254,7 @@ int main(int argc, char **argv) {
                                  {"moving", moving_straggler},
                                  {"children", uneven_children},
                                  {"joined", joined_at_once},
+                                 {"awaited", awaited_at_once},
                                  {"script", children_in_turn},
                                  {"idle", idle_pool},
                                  {"hidden", hidden_sleep},

@@ -1,6 +1,7 @@
 """The diagnosis, against programs with a planted fault and their healthy twins."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -27,6 +28,7 @@ CORPUS = [
     ("phases", "reduce", "serial-section", "reduce"),
     ("phases", "dispatcher", "serial-section", "plan"),
     ("phases", "joined", "serial-section", "search"),
+    ("phases", "awaited", "serial-section", "answer"),
     ("phases", "script", "serial-section", "compile"),
     ("phases", "pool", "load-imbalance", "render"),
     ("phases", "join", "load-imbalance", "right"),
@@ -123,6 +125,21 @@ def test_cores_that_are_busy_with_overhead_raise_a_finding(corpus, mode, kind, s
     assert found[0]["kind"] == kind and found[0]["subject"].startswith(subject)
 
 
+def test_yielding_has_its_time_in_the_kernel_though_that_is_not_sampled(corpus):
+    trace = corpus("disguised", "yield", options=["--scheduler", "own"])
+    if trace.value("select count(*) from samples") == 0 or shares(trace).get("waiting for a CPU", 0) > 0.15:
+        pytest.skip("needs stack samples and two free cores")
+    [found] = [row for row in trace.rows(FINDINGS) if row["kind"] == "busy-waiting"]
+    assert 35 < int(re.search(r"(\d+)% of the CPU time", found["evidence"])[1]) < 65
+
+
+def test_small_writes_of_several_threads_are_not_put_down_to_one(record):
+    copy = "dd if=/dev/zero of=/dev/null bs=1 count=100000"
+    for script, is_shared in [(copy, False), (f"{copy} & {copy}; wait", True)]:
+        told = record("sh", "-c", script).tuples("select evidence from findings where kind = 'small-io'")
+        assert {"with other threads" in text for text, in told} == {is_shared}
+
+
 def test_a_futex_that_counts_turns_is_no_lock(corpus):
     trace = corpus("contention", "turns")
     assert trace.value("select count(*) from waits where kind = 'futex'") > 10
@@ -142,8 +159,9 @@ def test_waiting_for_a_condition_in_a_locks_code_is_no_lock(corpus):
 
 
 @pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
-def test_a_mutex_of_go_is_found_in_the_samples(record, tmp_path):
-    built = run("go", "build", "-o", tmp_path / "tally", ROOT / "bench" / "workloads" / "tally.go")
+@pytest.mark.parametrize("flags", [[], ["-gcflags=-l"]], ids=["inlined", "in a leaf without a frame"])
+def test_a_mutex_of_go_is_found_in_the_samples(record, tmp_path, flags):
+    built = run("go", "build", *flags, "-o", tmp_path / "tally", ROOT / "bench" / "workloads" / "tally.go")
     assert built.returncode == 0, built.stderr
     trace = record(tmp_path / "tally", preexec_fn=on_two_cores)
     if trace.value("select count(*) from samples") == 0:

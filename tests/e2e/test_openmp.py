@@ -152,6 +152,19 @@ def test_a_planted_fault_is_found_first_and_its_twin_has_none(corpus, compiler, 
     assert corpus(compiler, mode, "healthy", env).tuples(FINDINGS) == []
 
 
+@on_two_cores
+@despite_noise
+@pytest.mark.parametrize("mode", ["small chunks", "small tasks", "small regions"])
+def test_pieces_that_are_too_small_are_the_only_finding(corpus, mode):
+    assert corpus("gcc", mode, "healthy").tuples(FINDINGS) == []
+    trace = corpus("gcc", mode, env={**SPINNING, "OMP_PROC_BIND": "true"})
+    uses = {row["use"]: row["share"] for row in trace.section("findings")["cores"]}
+    if uses.get("waiting for a CPU", 0) > 0.4:
+        pytest.skip("the program got about one core, so its threads seldom met")
+    [(kind, subject)] = trace.tuples(FINDINGS)
+    assert kind == "fine-grain" and line_of("corpus/openmp.c", mode) in subject
+
+
 @on_both
 @on_two_cores
 @despite_noise

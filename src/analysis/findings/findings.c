@@ -3,6 +3,7 @@
 
 #include "analysis/costs/blame.h"
 #include "analysis/costs/cores.h"
+#include "analysis/findings/remedies.h"
 #include "analysis/graph/roles.h"
 #include "analysis/mpi/mpi_world.h"
 #include "analysis/sections.h"
@@ -49,9 +50,23 @@ static gboolean has_finding(const GArray *findings, const char *kind, const char
     return FALSE;
 }
 
-static gboolean has_unseen_lock(const GArray *findings) {
+/* The runtime allocates each on one thread, and frees it on another. */
+static gboolean has_small_tasks(const GArray *findings) {
     for (guint i = 0; i < findings->len; i++) {
-        if (g_array_index(findings, Finding, i).seems_serial)
+        const Finding *other = &g_array_index(findings, Finding, i);
+        if (g_str_equal(other->kind, "fine-grain") && g_str_has_prefix(other->subject, OPENMP_TASK_PREFIX))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Of serial or uneven work. */
+static gboolean is_only_apparent(const GArray *findings, const Finding *finding, bool is_serial) {
+    for (guint i = 0; i < findings->len; i++) {
+        const Finding *other = &g_array_index(findings, Finding, i);
+        if ((is_serial && other->seems_serial) ||
+            (other->uneven_region && (g_str_equal(finding->subject, other->uneven_region) ||
+                                      g_str_equal(finding->subject, other->subject))))
             return TRUE;
     }
     return FALSE;
@@ -73,11 +88,13 @@ static gboolean is_mostly_deadlocked(Analysis *analysis, const GArray *findings)
  * unless they spin. */
 static gboolean is_explained_by_another(Analysis *analysis, const GArray *findings, const Finding *finding) {
     if (strcmp(finding->kind, "lock-contention") == 0)
-        return has_finding(findings, "priority-inversion", finding->subject);
+        return has_finding(findings, "priority-inversion", finding->subject) ||
+               (g_str_equal(finding->subject, LOCK_OF_MALLOC) && has_small_tasks(findings));
     if (strcmp(finding->kind, "fine-grain") == 0)
         return has_finding(findings, "oversubscription", NULL);
-    if (strcmp(finding->kind, "serial-section") == 0)
-        return has_unseen_lock(findings);
+    bool is_serial = strcmp(finding->kind, "serial-section") == 0;
+    if (is_serial || strcmp(finding->kind, "load-imbalance") == 0)
+        return is_only_apparent(findings, finding, is_serial);
     return strcmp(finding->kind, "oversubscription") == 0 && has_finding(findings, "lock-contention", NULL) &&
            cores_of(analysis)->spin_ns < LEAST_SHARE_OF_SPINNING * cores_of(analysis)->ns[USE_WORK];
 }

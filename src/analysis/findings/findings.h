@@ -17,6 +17,7 @@ typedef struct Finding {
     const TraceThread *thread; /* on which it shows in that stretch, or null */
     bool is_fault;             /* it can hang the program or spoil its result, which outranks any cost */
     bool seems_serial;         /* its waits are unseen, so a lock's holder seems to run alone */
+    const char *uneven_region; /* whose work seems serial or uneven only because of it, or null */
 } Finding;
 
 /* Every source of findings, one a line. NAME_findings appends to a GArray of Finding, which takes over their
@@ -25,6 +26,7 @@ typedef struct Finding {
     X(graph) \
     X(go) \
     X(spin) \
+    X(openmp) \
     X(mpi) \
     X(cpu) \
     X(realtime) \

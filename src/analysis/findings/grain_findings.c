@@ -16,30 +16,47 @@ typedef struct Wakings {
     double ns;
     double lives_ns;   /* the part for starting and joining */
     const Node *chief; /* one at the site with most of the time */
+    uint64_t chief_ns;
+    IdMap ns_by_site;
 } Wakings;
 
+static void add_waking(Wakings *wakings, const Graph *graph, const Node *node, const PathStretch *stretch) {
+    int64_t waking_ns =
+        MIN(node->leave_ns, stretch->end_ns) - MAX(graph_released_ns(graph, node), stretch->start_ns);
+    if (waking_ns <= 0 || node_wants_lock(node))
+        return;
+    double ns = (double)waking_ns * (1 - late_wake_share(graph, node));
+    wakings->count++;
+    wakings->ns += ns;
+    wakings->lives_ns += is_milestone(node->kind, false) ? ns : 0;
+    uint64_t site_ns = *idmap_at(&wakings->ns_by_site, node->site) += (uint64_t)whole_ns(ns);
+    wakings->chief = site_ns >= wakings->chief_ns ? node : wakings->chief;
+    wakings->chief_ns = MAX(wakings->chief_ns, site_ns);
+}
+
+/* The path need not change threads for one: the last to come to a barrier also takes time to leave it. */
 static Wakings count_wakings(const Search *search) {
     const Graph *graph = search->graph;
     const GArray *stretches = search->path->stretches;
     Wakings wakings = {0};
-    g_auto(IdMap) ns_by_site = {0};
-    uint64_t most_ns = 0;
-    for (guint i = 1; i < stretches->len; i++) {
+    for (guint i = 0; i < stretches->len; i++) {
         const PathStretch *stretch = &g_array_index(stretches, PathStretch, i);
-        const Node *node = graph_node_at(graph, stretch->thread, stretch->start_ns);
-        if (node->cause == NO_NODE || node_wants_lock(node) ||
-            graph_thread(graph, node->thread)->record.rank != -1)
+        if (graph_thread(graph, stretch->thread)->record.rank != -1)
             continue;
-        double ns = (double)(MIN(node->leave_ns, stretch->end_ns) - stretch->start_ns) *
-                    (1 - late_wake_share(graph, node));
-        wakings.count++;
-        wakings.ns += ns;
-        wakings.lives_ns += is_milestone(node->kind, false) ? ns : 0;
-        uint64_t site_ns = *idmap_at(&ns_by_site, node->site) += (uint64_t)whole_ns(ns);
-        wakings.chief = site_ns >= most_ns ? node : wakings.chief;
-        most_ns = MAX(most_ns, site_ns);
+        for (const Node *node = graph_node_at(graph, stretch->thread, stretch->start_ns);
+             node <= &graph->nodes[stretch->last_node]; node++)
+            add_waking(&wakings, graph, node, stretch);
     }
+    idmap_clear(&wakings.ns_by_site);
     return wakings;
+}
+
+static const char *remedy_for(const Node *chief, bool are_lives) {
+    if (are_lives)
+        return "Start fewer and give each more to do, or keep a pool of workers.";
+    if (chief->kind == NODE_BARRIER || chief->kind == NODE_IDLE)
+        return "Let the threads meet less often, as by making an outer loop the parallel one.";
+    return "Hand over work in larger pieces, or let the threads meet less often.";
 }
 
 void find_fine_grain(Search *search) {
@@ -67,8 +84,7 @@ void find_fine_grain(Search *search) {
             count_text(wakings.count).text, are_lives ? "start or be joined" : "wake", place,
             duration_text(whole_ns(wakings.ns / (double)wakings.count)).text,
             duration_text(whole_ns(work_ns / (double)wakings.count)).text),
-        g_strdup(are_lives ? "Start fewer and give each more to do, or keep a pool of workers."
-                           : "Hand over work in larger pieces, or let the threads meet less often."),
+        g_strdup(remedy_for(chief, are_lives)),
         .section = "path",
         .from_ns = chief->arrive_ns,
         .to_ns = chief->leave_ns,

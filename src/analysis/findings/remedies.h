@@ -8,6 +8,9 @@
 #define LEAST_SHARE_OF_RUN 0.1
 #define LEAST_COST_NS 5e6
 
+#define LOCK_OF_MALLOC "the lock of malloc"
+#define OPENMP_TASK_PREFIX "omp task at "
+
 #define REMEDY_FOR_UNSEEN_HOLDS \
     "Move work out from under it, take it less often, or split the data among several locks."
 

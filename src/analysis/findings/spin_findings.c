@@ -36,7 +36,7 @@ static const LeafKind leaf_kinds[] = {
     [LEAF_TRY] = {{"*pthread_*_try*lock*", "mtx_trylock"}},
     [LEAF_ALLOCATOR] =
         {{"*alloc", "free", "cfree", "*_free"},
-         "the lock of malloc",
+         LOCK_OF_MALLOC,
          "Allocate less often, free memory on the thread that allocated it, or use an allocator "
          "with a heap for each thread."},
     [LEAF_STREAM] = {{"*printf*", "_IO_*", "*puts", "*putc*", "fwrite", "*getc"},
@@ -55,6 +55,7 @@ static const LeafKind leaf_kinds[] = {
 
 typedef struct Tally {
     int64_t samples;
+    double work_ns; /* that they stand for */
     int64_t from_ns;
     int64_t to_ns;
     const TraceThread *thread;
@@ -84,8 +85,22 @@ static bool is_in_known_wait(Analysis *analysis, const TraceThread *thread, int6
 }
 
 static void note(Tally *tally, const TraceThread *thread, int64_t time_ns) {
-    *tally = (Tally){tally->samples + 1, tally->samples ? MIN(tally->from_ns, time_ns) : time_ns,
-                     MAX(tally->to_ns, time_ns), thread};
+    *tally =
+        (Tally){tally->samples + 1, tally->work_ns, tally->samples ? MIN(tally->from_ns, time_ns) : time_ns,
+                MAX(tally->to_ns, time_ns), thread};
+}
+
+/* Without privileges nothing is sampled in the kernel, where a yield or a wait for a lock spends most of its
+ * time. So a thread that is often met in one of those has its missing samples there. */
+static void weigh_leaves(Census *census, const TraceThread *thread, const int64_t *counts, int64_t samples) {
+    double work_ns = cores_of(census->analysis)->threads[thread->index].own_ns[USE_WORK];
+    double sample_ns = MIN((double)sample_period_ns(census->analysis->trace), work_ns / (double)samples);
+    for (Leaf leaf = 0; leaf <= LEAF_OTHER; leaf++)
+        census->leaves[leaf].work_ns += (double)counts[leaf] * sample_ns;
+    Leaf caller = counts[LEAF_YIELD] > counts[LEAF_LIBC_LOCK] ? LEAF_YIELD : LEAF_LIBC_LOCK;
+    if (counts[caller] >= FEWEST_SAMPLES &&
+        (double)counts[caller] >= LEAST_SHARE_OF_SAMPLES * (double)samples)
+        census->leaves[caller].work_ns += work_ns - (double)samples * sample_ns;
 }
 
 static void count_leaves(Census *census) {
@@ -95,21 +110,31 @@ static void count_leaves(Census *census) {
     for (guint i = 0; i < window->threads->len; i++) {
         const TraceThread *thread = window->threads->pdata[i];
         g_autoptr(Walker) samples = samples_new(trace, thread, window->from_ns, window->to_ns);
-        for (Sample sample; samples_next(samples, &sample); census->samples++) {
+        int64_t counts[LEAF_OTHER + 1] = {0};
+        int64_t all = 0;
+        for (Sample sample; samples_next(samples, &sample); all++) {
             uint64_t *entry = idmap_at(&known, sample.site);
             *entry = *entry ?: 1 + leaf_named(trace_site(trace, sample.site)->function);
             Leaf leaf = (Leaf)(*entry - 1);
-            if (leaf != LEAF_YIELD || !is_in_known_wait(census->analysis, thread, sample.time_ns))
-                note(&census->leaves[leaf], thread, sample.time_ns);
+            if (leaf == LEAF_YIELD && is_in_known_wait(census->analysis, thread, sample.time_ns))
+                continue;
+            note(&census->leaves[leaf], thread, sample.time_ns);
+            counts[leaf]++;
         }
+        census->samples += all;
+        if (all > 0)
+            weigh_leaves(census, thread, counts, all);
     }
 }
 
-/* 0 for too few to tell. */
+/* Of the work; 0 for too little to tell. */
 static double share_of(const Census *census, Leaf leaf) {
-    int64_t samples = census->leaves[leaf].samples;
-    double share = (double)samples / (double)MAX(census->samples, 1);
-    return samples >= FEWEST_SAMPLES && share >= LEAST_SHARE_OF_SAMPLES ? share : 0;
+    const Tally *tally = &census->leaves[leaf];
+    if (tally->samples < FEWEST_SAMPLES)
+        return 0;
+    double share = MAX((double)tally->samples / (double)census->samples,
+                       tally->work_ns / MAX(cores_of(census->analysis)->ns[USE_WORK], 1));
+    return share >= LEAST_SHARE_OF_SAMPLES ? MIN(share, 1) : 0;
 }
 
 /* Takes over the finding's texts. `lost_ns` is core time. */

@@ -64,6 +64,40 @@ static void tasks(void) {
     }
 }
 
+static void crumb(void) {
+    for (volatile int i = 0; i < 10; i++) {
+    }
+}
+
+static void piece(void) {
+    if (planted)
+        crumb();
+    else
+        work(50);
+}
+
+static void small_chunks(void) {
+#pragma omp parallel for schedule(dynamic)
+    for (int i = 0; i < (planted ? 1000000 : 2000); i++) /* small chunks */
+        piece();
+}
+
+static void small_tasks(void) {
+#pragma omp parallel
+#pragma omp single
+    for (int i = 0; i < (planted ? 200000 : 2000); i++) {
+#pragma omp task /* small tasks */
+        piece();
+    }
+}
+
+static void small_regions(void) {
+    for (int i = 0; i < (planted ? 30000 : 10); i++) {
+#pragma omp parallel /* small regions */
+        planted ? crumb() : work(6000);
+    }
+}
+
 int main(int argc, char **argv) {
     static const Mode modes[] = {{"imbalance", imbalance},
                                  {"barriers", barriers},
@@ -71,6 +105,9 @@ int main(int argc, char **argv) {
                                  {"serial", serial},
                                  {"tasks", tasks},
                                  {"turns", turns},
+                                 {"small chunks", small_chunks},
+                                 {"small tasks", small_tasks},
+                                 {"small regions", small_regions},
                                  {0}};
     return run_mode(argc, argv, modes);
 }

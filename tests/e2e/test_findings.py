@@ -22,6 +22,8 @@ CORPUS = [
     ("contention", "rwlock", "lock-contention", "index_lock"),
     ("contention", "spinlock", "lock-contention", "table_spin"),
     ("contention", "sleeper", "lock-contention", "log_lock"),
+    ("contention", "link", "lock-contention", "log_lock"),
+    ("contention", "inboxes", "lock-contention", "log_lock"),
     ("contention", "processes", "lock-contention", "shared_lock"),
     ("phases", "start", "serial-section", "load_config"),
     ("phases", "end", "serial-section", "write_results"),
@@ -138,6 +140,19 @@ def test_small_writes_of_several_threads_are_not_put_down_to_one(record):
     for script, is_shared in [(copy, False), (f"{copy} & {copy}; wait", True)]:
         told = record("sh", "-c", script).tuples("select evidence from findings where kind = 'small-io'")
         assert {"with other threads" in text for text, in told} == {is_shared}
+
+
+def test_workers_that_queue_to_wait_for_work_are_idle(corpus):
+    assert shares(corpus("contention", "link", "healthy")).get("locks", 0) < 0.1
+
+
+def test_the_lock_that_an_idle_pool_of_python_waits_behind_is_not_accused(record):
+    script = ("import concurrent.futures, time\n"
+              "with concurrent.futures.ProcessPoolExecutor(2) as pool:\n"
+              "    for _ in range(40): pool.submit(sum, range(50000)); time.sleep(0.01)")
+    trace = record(sys.executable, "-c", script, preexec_fn=on_two_cores)
+    assert trace.value("select count(*) from waits where kind = 'semaphore'") > 20
+    assert "lock-contention" not in [row["kind"] for row in trace.rows(FINDINGS)]
 
 
 def test_a_futex_that_counts_turns_is_no_lock(corpus):

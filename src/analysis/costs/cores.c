@@ -6,6 +6,7 @@
 #include "analysis/costs/chains.h"
 #include "analysis/costs/core_sweep.h"
 #include "analysis/costs/event_cost.h"
+#include "analysis/costs/idle_holds.h"
 #include "analysis/graph/roles.h"
 #include "analysis/mpi/mpi_world.h"
 #include "model/units.h"
@@ -280,6 +281,26 @@ static void find_stages(Cores *cores, const Graph *graph, const Roles *roles) {
     }
 }
 
+/* Workers that queue for their turn to wait for work are idle. */
+static void excuse_idle_locks(Accounts *accounts) {
+    const Graph *graph = accounts->graph;
+    const Cores *cores = accounts->cores;
+    if (accounts->lost_ns[USE_LOCKS] < LEAST_SHARE_TO_MENTION * cores->available_ns)
+        return;
+    g_auto(IdMap) judged = {0};
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        double ns = node->blocked && node_wants_lock(node)
+                        ? (double)idmap_get(&cores->lock_costs, node_lock_key(node))
+                        : 0;
+        if (ns <= LEAST_SHARE_TO_MENTION * cores->available_ns ||
+            (*idmap_at(&judged, node_lock_key(node)))++ > 0 || !is_held_while_idle(graph, node))
+            continue;
+        ns = MIN(ns, accounts->lost_ns[USE_LOCKS]);
+        accounts->lost_ns[USE_LOCKS] -= ns;
+        accounts->lost_ns[USE_IDLE] += ns;
+    }
+}
+
 /* Shares of a CPU are averages over a stretch of work, so the idle time that the sweep finds can be a little
  * off. The time on a CPU is exact, and the losses are scaled to fill the rest. */
 static void balance(const Accounts *accounts) {
@@ -362,6 +383,7 @@ static void *compute(Analysis *analysis) {
                                      [USE_UNUSED] = sweep.unused_ns,
                                      [USE_IDLE] = sweep.idle_ns}};
     count_nodes(&accounts);
+    excuse_idle_locks(&accounts);
     balance(&accounts);
     return cores;
 }

@@ -1,5 +1,6 @@
 /* `lock-contention`, for locks whose holds are recorded and for those that a program builds itself. */
 #include "analysis/costs/built_locks.h"
+#include "analysis/costs/idle_holds.h"
 #include "analysis/costs/prediction.h"
 #include "analysis/findings/search.h"
 #include "analysis/graph/holder_work.h"
@@ -37,7 +38,7 @@ static const Node *longest_wait_for(const Search *search, const LockGroup *group
 static void report_lock(Search *search, const LockStats *stats, const LockGroup *group, double cost_ns) {
     uint32_t waiters = 0;
     const Node *longest = longest_wait_for(search, group, stats, &waiters);
-    if (!longest)
+    if (!longest || is_held_while_idle(search->graph, longest))
         return;
     Trace *trace = search->analysis->trace;
     GString *evidence = g_string_new(NULL);
@@ -175,7 +176,7 @@ static void find_built_locks(Search *search) {
         const BuiltLock *lock = &g_array_index(locks, BuiltLock, i);
         double exclusive_ns = MIN(lock->exclusive_ns, MIN(lock->used_ns, search->busy_ns));
         double cost_ns = lock_cost_ns(search, lock->lost_ns, exclusive_ns, lock->wait_ns + lock->waking_ns);
-        if (cost_ns >= search->least_ns)
+        if (cost_ns >= search->least_ns && !is_held_while_idle(search->graph, lock->longest))
             report_built_lock(search, lock, cost_ns);
     }
 }

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <semaphore.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -173,6 +174,56 @@ static void processes(void) {
         waitpid(child, NULL, 0);
 }
 
+static int link_ends[2];
+
+/* Two threads share a connection under a lock: to ask a slow server, or in the twin, to wait for work. */
+static void use_link(int index) {
+    char byte = 0;
+    for (int i = 0; i < ITEMS && index == 2; i++) {
+        if (planted && read(link_ends[1], &byte, 1) != 1)
+            return;
+        usleep(2 * ITEM_US);
+        if (write(link_ends[1], &byte, 1) != 1)
+            return;
+    }
+    for (int i = 0; i < ITEMS / 2 && index < 2; i++) {
+        pthread_mutex_lock(&log_lock);
+        bool has_byte = (!planted || write(link_ends[0], &byte, 1) == 1) && read(link_ends[0], &byte, 1) == 1;
+        pthread_mutex_unlock(&log_lock);
+        work(has_byte ? ITEM_US / 2 : 0);
+    }
+}
+
+static void shared_link(void) {
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, link_ends) == 0)
+        run_team(3, use_link);
+}
+
+static int inboxes[2][2];
+
+/* Each of two threads reads its own pipe, which a third fills in turn. */
+static void read_inbox(int index) {
+    char byte = 0;
+    for (int i = 0; i < ITEMS && index == 2; i++) {
+        usleep(2 * ITEM_US);
+        if (write(inboxes[i % 2][1], &byte, 1) != 1)
+            return;
+    }
+    for (int i = 0; i < ITEMS / 2 && index < 2; i++) {
+        if (planted)
+            pthread_mutex_lock(&log_lock);
+        bool has_byte = read(inboxes[index][0], &byte, 1) == 1;
+        if (planted)
+            pthread_mutex_unlock(&log_lock);
+        work(has_byte ? ITEM_US / 2 : 0);
+    }
+}
+
+static void own_inboxes(void) {
+    if (pipe(inboxes[0]) == 0 && pipe(inboxes[1]) == 0)
+        run_team(3, read_inbox);
+}
+
 int main(int argc, char **argv) {
     static const Mode modes[] = {{"mutex", two_threads},
                                  {"crowd", many_threads},
@@ -184,6 +235,8 @@ int main(int argc, char **argv) {
                                  {"futex", futex},
                                  {"semaphore", semaphore},
                                  {"turns", turns},
+                                 {"link", shared_link},
+                                 {"inboxes", own_inboxes},
                                  {NULL, NULL}};
     return run_mode(argc, argv, modes);
 }

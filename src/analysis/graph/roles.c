@@ -135,6 +135,20 @@ static const Node *leader_of(const Graph *graph, uint32_t thread) {
     return NULL;
 }
 
+/* A C++ vector of threads starts some in a function of its own, the first among them, when it has to grow. */
+static char *role_key(const Graph *graph, const TraceThread *thread, GHashTable *known) {
+    if (is_rank(thread))
+        return g_strconcat("rank ", thread->process->name, NULL);
+    g_autofree char *kind = numbered_kind(thread);
+    g_autofree char *in_vector = g_strdup_printf("%d %s %u %s", is_main_thread(thread), kind,
+                                                 first_site(graph->trace, thread), thread->process->name);
+    const char *starter = trace_site(graph->trace, graph_first(graph, thread->index)->site)->function;
+    if (strstr(starter, "_M_realloc_") || strstr(starter, "_back_slow_path") ||
+        g_hash_table_contains(known, in_vector))
+        return g_steal_pointer(&in_vector);
+    return g_strconcat(in_vector, " from ", starter, NULL);
+}
+
 static void *compute(Analysis *analysis) {
     const Graph *graph = graph_of(analysis);
     Roles *roles = g_new(Roles, 1);
@@ -149,12 +163,7 @@ static void *compute(Analysis *analysis) {
             g_array_index(roles->roles, Role, roles->of_thread[i]).size++;
             continue;
         }
-        g_autofree char *kind = numbered_kind(thread);
-        char *key = is_rank(thread)
-                        ? g_strconcat("rank ", thread->process->name, NULL)
-                        : g_strdup_printf("%d %s %s %u %s", is_main_thread(thread), kind,
-                                          trace_site(analysis->trace, graph_first(graph, i)->site)->function,
-                                          first_site(analysis->trace, thread), thread->process->name);
+        char *key = role_key(graph, thread, numbers);
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
         if (number == 0)
             number = g_array_append_vals(roles->roles, &(Role){.first = thread}, 1)->len;

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -153,6 +154,23 @@ def test_the_lock_that_an_idle_pool_of_python_waits_behind_is_not_accused(record
     trace = record(sys.executable, "-c", script, preexec_fn=on_two_cores)
     assert trace.value("select count(*) from waits where kind = 'semaphore'") > 20
     assert "lock-contention" not in [row["kind"] for row in trace.rows(FINDINGS)]
+
+
+def test_a_vector_of_threads_is_one_pool_though_it_grew(build, record):
+    trace = record(build("corpus/pool.cpp"), "awaited", preexec_fn=on_two_cores)
+    [found] = trace.rows(FINDINGS)
+    assert found["evidence"].startswith("8 threads of ") and "hand out several" in found["remedy"]
+
+
+def test_work_that_the_run_does_not_wait_for_is_not_said_to_set_its_pace(build, record):
+    said = record(build("corpus/pool.cpp"), "paced", preexec_fn=on_two_cores).read("report", "findings")
+    assert "nothing to fix; it sleeps" in said
+
+
+def test_a_lost_wake_up_is_not_called_healthy(build, record):
+    trace = record(build("corpus/pool.cpp"), "lost", status=-signal.SIGALRM)
+    said = trace.read("report", "findings")
+    assert "every thread waited for another" in said and "nothing to fix" not in said
 
 
 def test_a_futex_that_counts_turns_is_no_lock(corpus):

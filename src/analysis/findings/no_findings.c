@@ -120,7 +120,10 @@ static void tell_healthy(Analysis *analysis, GString *text) {
     double outside_ns = (double)waits[NODE_MESSAGE] + (double)waits[NODE_FULL] + (double)waits[NODE_POLL] +
                         (double)waits[NODE_SIGNAL];
     double timer_ns = (double)waits[NODE_TIMER];
-    if (cores_of(analysis)->ns[USE_WORK] > least_ns)
+    double pacing_ns = 0;
+    for (uint32_t i = 0; i < graph_of(analysis)->thread_count; i++)
+        pacing_ns += (double)path->work_ns[i];
+    if (cores_of(analysis)->ns[USE_WORK] > least_ns && pacing_ns > LEAST_SHARE_OF_PLACE * least_ns)
         tell_work(analysis, MAX(io_ns, MAX(outside_ns, timer_ns)) <= least_ns, text);
     if (io_ns > least_ns)
         tell_io(analysis, io_ns / run_ns, text);
@@ -168,12 +171,32 @@ static void tell_unseen(Analysis *analysis, GString *text) {
                                share_text(share).text, name);
 }
 
+/* For how long before the end all the threads that were left had been waiting for one another. */
+static int64_t stalled_ns(Analysis *analysis) {
+    const Graph *graph = graph_of(analysis);
+    int64_t from_ns = 0;
+    bool is_waiting = false;
+    for (uint32_t i = 0; i < graph->thread_count; i++) {
+        const Node *end = graph_last(graph, i);
+        bool is_stuck = end[-1].open && end[-1].kind >= NODE_MUTEX && end[-1].kind <= NODE_CHILD;
+        is_waiting |= is_stuck && end[-1].kind < NODE_JOIN;
+        from_ns = MAX(from_ns, is_stuck ? end[-1].arrive_ns : end->leave_ns);
+    }
+    return is_waiting ? selection_overlap_ns(&analysis->selection, from_ns, analysis->trace->end_ns) : 0;
+}
+
 char *healthy_text(Analysis *analysis) {
     const Cores *cores = cores_of(analysis);
     const Trace *trace = analysis->trace;
     GString *text = g_string_new(NULL);
-    if ((trace->blind_spots->len > 0 && trust_recorded_events(trace) == 0) ||
-        cores->ns[USE_UNSEEN] > LEAST_SHARE_TO_TELL * (cores->available_ns - cores->ns[USE_CPU]))
+    int64_t stall_ns = stalled_ns(analysis);
+    if ((double)stall_ns > LEAST_SHARE_TO_TELL * (double)analysis_duration_ns(analysis))
+        g_string_printf(text,
+                        "no finding, but for its last %s every thread waited for another, as after a lost "
+                        "wake-up (see section ending)",
+                        duration_text(stall_ns).text);
+    else if ((trace->blind_spots->len > 0 && trust_recorded_events(trace) == 0) ||
+             cores->ns[USE_UNSEEN] > LEAST_SHARE_TO_TELL * (cores->available_ns - cores->ns[USE_CPU]))
         tell_unseen(analysis, text);
     else
         tell_healthy(analysis, text);

@@ -87,7 +87,8 @@ void locks_section(Analysis *analysis, Report *report) {
     }
     guint count = stats->locks->len;
     if (count == 0)
-        report_line(report, "No lock was taken.");
+        report_line(report,
+                    "No lock was taken, unless one that the program built itself: see section waits.");
     else if (contended == 0)
         report_line(report, "%s acquisition%s of %s lock%s; nobody had to wait.",
                     count_text(acquisitions).text, plural(acquisitions), count_text(count).text,

@@ -1,16 +1,19 @@
 #include "run/trace_file.h"
 
 #include "model/error.h"
+#include "run/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     OWNER_ONLY = 0600,
-    LONGEST_STEM = 200
+    LONGEST_STEM = 200,
+    READER_POLL_MS = 10
 };
 
 static int create(const char *path, int flags) {
@@ -29,9 +32,25 @@ static int create_unused(const char *command, char **path) {
     }
 }
 
+/* A blocking open would wait for the reader through every signal. */
+static int open_named_pipe(const char *path) {
+    int fd;
+    while ((fd = create(path, O_NONBLOCK)) < 0 && errno == ENXIO) {
+        if (child_stop_requested() || poll(NULL, 0, READER_POLL_MS) != 0) {
+            errno = EINTR;
+            return -1;
+        }
+    }
+    if (fd >= 0)
+        fcntl(fd, F_SETFL, 0);
+    return fd;
+}
+
 /* A new file takes the old one's place, so that whoever has the old one open cannot read this one. */
 static int replace(const char *path) {
     struct stat status;
+    if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+        return open_named_pipe(path);
     if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, W_OK) == 0)
         unlink(path);
     int fd = create(path, O_TRUNC);
@@ -45,7 +64,7 @@ int trace_file_create(const char *requested, const char *command, char **path, G
     int fd = requested ? replace(requested) : create_unused(command, path);
     if (fd < 0)
         g_set_error(error, WEFT_ERROR, ERROR_FAILED, "cannot write %s: %s; choose another place with -o",
-                    *path, g_strerror(errno));
+                    *path, errno == EINTR ? "nobody came to read it" : g_strerror(errno));
     else
         flock(fd, LOCK_EX | LOCK_NB);
     return fd;

@@ -1,5 +1,6 @@
 """`weft record` as a command: what it leaves untouched, what it writes, and how it fails."""
 
+import fcntl
 import os
 import signal
 import stat
@@ -46,14 +47,30 @@ def test_a_signal_to_weft_reaches_the_command(tmp_path):
 
 
 def test_a_signal_that_comes_before_the_command_has_started_reaches_it(tmp_path):
-    """Weft cannot go on until the FIFO has a reader."""
+    """Weft cannot go on until the FIFO has room."""
     fifo = tmp_path / "fifo"
     os.mkfifo(fifo)
-    with subprocess.Popen([WEFT, "record", "-q", "-o", fifo, "--", "sleep", "20"]) as recorder:
+    with open(fifo, "r+b", buffering=0) as full:
+        full.write(bytes(fcntl.fcntl(full, fcntl.F_GETPIPE_SZ)))
+        recorder = subprocess.Popen([WEFT, "record", "-q", "-o", fifo, "--", "sleep", "20"])
         wait_until(lambda: catches(recorder.pid, signal.SIGTERM))
         recorder.terminate()
-        fifo.read_bytes()
+        reader = open(fifo, "rb")
+        reader.read(fcntl.fcntl(full, fcntl.F_GETPIPE_SZ) + 1)
+    with recorder, reader:
+        reader.read()
         assert recorder.wait(60) == -signal.SIGTERM
+
+
+def test_a_signal_ends_the_wait_for_a_reader_of_the_trace(tmp_path):
+    fifo = tmp_path / "fifo"
+    os.mkfifo(fifo)
+    command = [WEFT, "record", "-o", fifo, "--", "touch", tmp_path / "ran"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
+        wait_until(lambda: catches(recorder.pid, signal.SIGTERM))
+        recorder.terminate()
+        assert "nobody came to read it" in recorder.communicate(timeout=60)[1]
+    assert recorder.returncode != 0 and not (tmp_path / "ran").exists()
 
 
 def test_a_signal_ends_a_ranks_wait_for_descendants(tmp_path):

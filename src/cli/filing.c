@@ -75,7 +75,7 @@ gboolean filing_add(RunRecord *run, GError **error) {
     static bool has_explained;
     g_autoptr(GError) failure = NULL;
     g_autoptr(Archive) archive = filing_open(true, &failure);
-    if (archive && archive_add(archive, run, &failure))
+    if (archive && archive_add(archive, &run, 1, &failure))
         return TRUE;
     const char *address = archive_address(filing.database);
     g_autofree char *outbox = outbox_path(address);

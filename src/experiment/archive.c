@@ -182,12 +182,12 @@ static gboolean insert_run(Connection *connection, RunRecord *run, GError **erro
     return TRUE;
 }
 
-gboolean archive_add(Archive *archive, RunRecord *run, GError **error) {
+gboolean archive_add(Archive *archive, RunRecord *const *runs, guint count, GError **error) {
     Connection *connection = archive->connection;
-    return named(archive,
-                 connection_run(connection, connection->dialect->begin_writing, error) &&
-                     connection_end(connection, insert_run(connection, run, error), error),
-                 error);
+    gboolean is_well = connection_run(connection, connection->dialect->begin_writing, error);
+    for (guint i = 0; is_well && i < count; i++)
+        is_well = insert_run(connection, runs[i], error);
+    return named(archive, connection_end(connection, is_well, error), error);
 }
 
 typedef struct Reading {

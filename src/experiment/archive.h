@@ -30,8 +30,8 @@ Archive *archive_open(const char *address, bool creates, GError **error);
 void archive_close(Archive *archive);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_close)
 
-/* Sets the run's id. A run that is there already is left as it is. */
-gboolean archive_add(Archive *archive, RunRecord *run, GError **error);
+/* Adds all or none, and sets their ids. A run that is there already is left as it is. */
+gboolean archive_add(Archive *archive, RunRecord *const *runs, guint count, GError **error);
 
 /* The runs of one experiment, or one run, or with neither all. */
 typedef struct RunChoice {

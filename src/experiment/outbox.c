@@ -5,6 +5,10 @@
 
 #include <errno.h>
 
+enum {
+    RUNS_PER_COMMIT = 32
+};
+
 char *outbox_path(const char *address) {
     g_autofree char *whole =
         is_server_address(address) ? g_strdup(address) : g_canonicalize_filename(address, NULL);
@@ -19,15 +23,22 @@ gboolean outbox_keep(const char *address, RunRecord *run, GError **error) {
     if (g_mkdir_with_parents(folder, 0700) != 0)
         return fail(error, "cannot make %s: %s", folder, g_strerror(errno));
     g_autoptr(Archive) outbox = archive_open(path, true, error);
-    return outbox && archive_add(outbox, run, error);
+    return outbox && archive_add(outbox, &run, 1, error);
 }
 
 gboolean copy_runs(Archive *from, const GPtrArray *runs, Archive *to, GError **error) {
+    g_autoptr(GPtrArray) batch = g_ptr_array_new_with_free_func((GDestroyNotify)run_record_free);
     for (guint i = 0; i < runs->len; i++) {
         RunChoice choice = {.id = ((const RunRecord *)runs->pdata[i])->id};
-        g_autoptr(GPtrArray) whole = archive_read(from, choice, WITH_ALL_PARTS, error);
-        if (!whole || (whole->len > 0 && !archive_add(to, whole->pdata[0], error)))
+        GPtrArray *whole = archive_read(from, choice, WITH_ALL_PARTS, error);
+        if (!whole)
             return FALSE;
+        g_ptr_array_extend_and_steal(batch, whole);
+        if (batch->len < RUNS_PER_COMMIT && i + 1 < runs->len)
+            continue;
+        if (!archive_add(to, (RunRecord **)batch->pdata, batch->len, error))
+            return FALSE;
+        g_ptr_array_set_size(batch, 0);
     }
     return TRUE;
 }

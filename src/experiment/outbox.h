@@ -12,7 +12,7 @@ gboolean outbox_keep(const char *address, RunRecord *run, GError **error);
 /* Moves the waiting runs to their database, and counts them. Those that it fails to move go on waiting. */
 gboolean outbox_deliver(const char *address, Archive *archive, guint *count, GError **error);
 
-/* Copies whole runs, one at a time. `runs` were read from `from`. */
+/* Copies whole runs, a few at a time. `runs` were read from `from`. */
 gboolean copy_runs(Archive *from, const GPtrArray *runs, Archive *to, GError **error);
 
 #endif

@@ -6,6 +6,7 @@
 #include "probe/port/linux/alerts.h"
 #include "probe/port/linux/sys.h"
 #include "probe/port/linux/text.h"
+#include "wire/mpi.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -34,7 +35,10 @@ static void *map_file(const char *path, int access) {
 }
 
 uint32_t weft_launched_rank(void) {
-    const char *rank = getenv("OMPI_COMM_WORLD_RANK") ?: getenv("PMI_RANK") ?: getenv("SLURM_PROCID");
+    const char *rank = NULL;
+#define X(rank_name, size_name) rank = rank ?: getenv(rank_name);
+    LAUNCHER_VARIABLES(X)
+#undef X
     return rank ? (uint32_t)text_take_number(&rank, 10) : 0;
 }
 

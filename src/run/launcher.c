@@ -1,5 +1,7 @@
 #include "run/launcher.h"
 
+#include "wire/mpi.h"
+
 #include <glib.h>
 
 static bool read_number(const char *name, int64_t *number) {
@@ -7,13 +9,10 @@ static bool read_number(const char *name, int64_t *number) {
 }
 
 bool launcher_place(JobPlace *place) {
-    /* Slurm comes last, since mpirun starts its daemons with srun. A batch script has no step. */
-    static const char *const variables[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                                               {"PMI_RANK", "PMI_SIZE"},
-                                               {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
-        if (read_number(variables[i][0], &place->rank) && read_number(variables[i][1], &place->size))
-            return place->size > 1 && place->rank < place->size;
-    }
+#define X(rank_name, size_name) \
+    if (read_number(rank_name, &place->rank) && read_number(size_name, &place->size)) \
+        return place->size > 1 && place->rank < place->size;
+    LAUNCHER_VARIABLES(X)
+#undef X
     return false;
 }

@@ -32,6 +32,13 @@
 #define OPS_MPI \
     (OP_BIT(OP_MPI_CALL) | OP_BIT(OP_MPI_MESSAGE) | OP_BIT(OP_MPI_COLLECTIVE) | OP_BIT(OP_MPI_FINISH))
 
+/* The variables in which launchers give a process its rank and the job's size. Slurm comes last, since mpirun
+ * starts its daemons with srun. A batch script has no step. */
+#define LAUNCHER_VARIABLES(X) \
+    X("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE") \
+    X("PMI_RANK", "PMI_SIZE") \
+    X("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")
+
 /* A thread's `rank`, where it is not a rank. */
 enum {
     RANK_NONE = -1,

@@ -120,6 +120,7 @@ def test_an_unmodified_program_communicates_through_its_pipe(sweep, build):
     assert (sent["times"], sent["quanta"]) == (200, 20000) and sent["busy"] > 0
 
 
+@despite_noise
 def test_the_example_sorts_and_its_crowded_runs_support_no_conclusion(sweep):
     sort = BUILD / "examples" / "sort" / "sort"
     assert run(sort, 5, 1001).stdout == "1001 of 1001 keys are in order\n"

@@ -1,5 +1,6 @@
 """The diagnosis, against programs with a planted fault and their healthy twins."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -213,15 +214,29 @@ def test_a_sync_after_each_small_write_is_a_finding(corpus):
     assert first["kind"] == "small-io" and "data.bin 120 times, after about 100 B each" in first["evidence"]
 
 
-def test_light_threads_that_other_programs_keep_waiting_are_no_oversubscription(corpus):
+@contextlib.contextmanager
+def other_programs(count, cpus):
     spin = ["sh", "-c", "while :; do :; done"]
-    others = [subprocess.Popen(spin, preexec_fn=on_two_cores) for _ in range(8)]
+    others = [subprocess.Popen(spin, preexec_fn=lambda: os.sched_setaffinity(0, cpus)) for _ in range(count)]
     try:
-        trace = corpus("phases", "chores", "healthy", options=["-q"])
+        yield
     finally:
         for other in others:
             other.kill()
             other.wait()
+
+
+def test_a_lock_over_all_the_work_is_named_though_its_threads_share_a_core(build, record):
+    program = build("corpus/one_lock.c")
+    with other_programs(4, CPUS[1:]):
+        trace = record(program, options=["-q"], preexec_fn=on_two_cores)
+    said = trace.read("report", "findings")
+    assert "ledger_lock" in said and "more cores will help" not in said
+
+
+def test_light_threads_that_other_programs_keep_waiting_are_no_oversubscription(corpus):
+    with other_programs(8, CPUS):
+        trace = corpus("phases", "chores", "healthy", options=["-q"])
     assert "oversubscription" not in {row["kind"] for row in trace.rows(FINDINGS)}
     assert "since other programs took about" in trace.read("report", "findings")
 

@@ -5,6 +5,7 @@
 #include "analysis/costs/trust.h"
 #include "analysis/events/states.h"
 #include "analysis/findings/remedies.h"
+#include "analysis/graph/lock_stats.h"
 #include "analysis/io/file_stats.h"
 #include "analysis/profile/profile_samples.h"
 #include "analysis/realtime/task_stats.h"
@@ -12,6 +13,7 @@
 
 #define LEAST_SHARE_TO_TELL 0.25
 #define LEAST_SHARE_OF_PLACE 0.1
+#define LEAST_SHARE_UNDER_LOCK 0.75
 
 enum {
     MOST_PLACES = 2
@@ -44,6 +46,24 @@ static double find_hotspots(Analysis *analysis, Hotspot top[MOST_PLACES]) {
     return MAX(all_ns, 1);
 }
 
+static bool was_kept_from_cores(const Cores *cores) {
+    return cores->ns[USE_CPU] > LEAST_SHARE_TO_TELL * cores->available_ns;
+}
+
+/* Threads that share a core seldom wait for a lock, though on more cores they would do little else. */
+static const char *lock_over_work(Analysis *analysis) {
+    const Cores *cores = cores_of(analysis);
+    if (!was_kept_from_cores(cores))
+        return NULL;
+    const LockStats *stats = lock_stats_of(analysis);
+    for (guint i = 0; i < stats->groups->len; i++) {
+        const LockGroup *group = lock_group_at(stats, i);
+        if ((double)busiest_lock(stats, group)->exclusive_ns > LEAST_SHARE_UNDER_LOCK * cores->ns[USE_WORK])
+            return group->name;
+    }
+    return NULL;
+}
+
 static void tell_work(Analysis *analysis, bool is_all, GString *text) {
     const Cores *cores = cores_of(analysis);
     Hotspot top[MOST_PLACES] = {0};
@@ -59,9 +79,15 @@ static void tell_work(Analysis *analysis, bool is_all, GString *text) {
         g_autofree char *second = function_text(top[1].name);
         g_string_append_printf(text, " and %s in %s", share_text(top[1].ns / all_ns).text, second);
     }
-    g_string_append_printf(
-        text, ", so %sless work%s%s will help", is_all ? "only " : "", top[0].ns < all_ns / 2 ? "" : " there",
-        cores->parallel_ns > cores->ns[USE_WORK] / 2 ? " or more cores" : ", or threads to share it,");
+    bool is_parallel = cores->parallel_ns > cores->ns[USE_WORK] / 2;
+    const char *lock = is_parallel ? lock_over_work(analysis) : NULL;
+    if (lock)
+        g_string_append_printf(
+            text, "; most of its work is under %s, so more cores will not help (see section locks)", lock);
+    else
+        g_string_append_printf(text, ", so %sless work%s%s will help", is_all ? "only " : "",
+                               top[0].ns < all_ns / 2 ? "" : " there",
+                               is_parallel ? " or more cores" : ", or threads to share it,");
 }
 
 static void tell_io(Analysis *analysis, double share, GString *text) {
@@ -201,7 +227,7 @@ char *healthy_text(Analysis *analysis) {
     else
         tell_healthy(analysis, text);
     g_autofree char *others = other_programs_text(trace);
-    if (cores->ns[USE_CPU] > LEAST_SHARE_TO_TELL * cores->available_ns)
+    if (was_kept_from_cores(cores))
         g_string_append_printf(text, "; its threads were often kept from the cores%s%s (see section cpu)",
                                others ? ", since " : "", others ?: "");
     if (graph_of(analysis)->mpi && cores->ns[USE_COMMUNICATION] > LEAST_SHARE_TO_TELL * cores->available_ns)

@@ -264,7 +264,7 @@ static void copy_process(Copy *copy, Process process) {
     copy->copier->last_process = MAX(copy->copier->last_process, process.id);
 }
 
-static uint64_t pid_key(const Process *process) {
+static uint64_t process_key(const Process *process) {
     return (uint64_t)process->pid_namespace << 32 | (uint32_t)process->pid;
 }
 
@@ -277,13 +277,13 @@ static IdMap copy_threads(Copy *copy) {
         const TraceThread *thread = copy->selection->threads->pdata[i];
         if (!is_in_window(copy, thread->start_ns, thread->end_ns))
             continue;
-        *idmap_at(&pids, pid_key(thread->process)) = true;
+        *idmap_at(&pids, process_key(thread->process)) = true;
         copy_thread(copy, thread);
         *idmap_at(&copied, thread->id) = true;
     }
     for (guint i = 0; i < copy->trace->processes->len; i++) {
         const Process *process = copy->trace->processes->pdata[i];
-        if (idmap_get(&pids, pid_key(process)))
+        if (idmap_get(&pids, process_key(process)))
             copy_process(copy, *process);
     }
     return copied;

@@ -124,6 +124,11 @@ const TraceThread *trace_thread(const Trace *trace, int64_t id);
 const TraceThread *trace_thread_of_object(const Trace *trace, uint32_t object);
 const Fact *trace_fact(const Trace *trace, const char *key);
 
+/* For a pid as the thread's process sees it. */
+static inline uint64_t pid_key(const TraceThread *thread, int64_t pid) {
+    return (uint64_t)thread->process->pid_namespace << 32 | (uint32_t)pid;
+}
+
 static inline gboolean is_main_thread(const TraceThread *thread) {
     return thread->record.tid == thread->process->pid;
 }

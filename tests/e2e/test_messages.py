@@ -129,6 +129,13 @@ def test_reads_polls_and_the_end_of_a_stream_are_blamed_on_the_writer(record, tr
     assert trace.tuples("SELECT DISTINCT object FROM waits WHERE kind = 'poll'") == [(pipe,)]
 
 
+@pytest.mark.parametrize("mode", ["exit", "exec", "poll"])
+def test_the_end_of_a_stream_is_blamed_on_a_child_that_never_touched_it(build, record, mode):
+    trace = record(build("silent_child.c"), mode)
+    [(releaser, dur)] = trace.tuples("SELECT released_by, dur FROM waits WHERE kind IN ('message', 'poll')")
+    assert releaser == thread_named(trace, "holder" if mode != "exec" else "sleep") and dur > 20_000_000
+
+
 def test_the_section_follows_the_bytes_through_a_shell_pipeline(record):
     trace = record("sh", "-c", "seq 100000 | tr 1 x | wc -c")
     size = int(trace.process.stdout)

@@ -20,6 +20,7 @@ typedef struct Traffic {
 typedef struct Channel {
     uint64_t identity;
     bool made_in_trace;
+    int64_t made_ns;
     Ledger ledger;
     GQueue sends; /* oldest first */
     uint32_t writer_changes;

@@ -1,6 +1,7 @@
 #include "analysis/io/matcher.h"
 
 #include "analysis/io/channel.h"
+#include "analysis/io/departures.h"
 #include "analysis/io/handoffs.h"
 #include "analysis/io/mailboxes.h"
 #include "analysis/io/routes.h"
@@ -10,7 +11,11 @@
 #define OPS_OF_HANDOFFS (OP_BIT(OP_SEND) | OP_BIT(OP_RECEIVE))
 #define OPS_OF_LEDGERS \
     (OP_BIT(OP_READ) | OP_BIT(OP_WRITE) | OP_BIT(OP_CREATE) | OP_BIT(OP_CONNECT) | OP_BIT(OP_ACCEPT))
-#define OPS_OF_CHANNELS (OPS_OF_LEDGERS | OP_BIT(OP_CLOSE) | OP_BIT(OP_POLL))
+#define OPS_OF_CHANNELS (OPS_OF_LEDGERS | OP_BIT(OP_CLOSE) | OP_BIT(OP_POLL) | OP_BIT(OP_EXEC))
+
+enum {
+    LONGEST_WAKE_AT_END_NS = 1000000
+};
 
 typedef struct Caller {
     GArray *open;      /* of OpenCall, innermost last; null until it is needed */
@@ -23,6 +28,7 @@ struct Matcher {
     Routes *routes;
     Traffic traffic;
     Handoffs *handoffs;
+    Departures *departures; /* null without channels */
     GPtrArray *channels;
     IdMap channels_by_identity;
     Caller *callers; /* by thread index */
@@ -65,10 +71,23 @@ static OpenCall begin_transfer(Matcher *matcher, const Step *step) {
     return call;
 }
 
+/* For a call that found the channel at its end. A close long before that was of one copy among several. */
+static Party or_departure(const Matcher *matcher, const Channel *channel, const Step *step, Party cause) {
+    if (!channel->made_in_trace || cause.time > MAX(step_start(step), step->time - LONGEST_WAKE_AT_END_NS))
+        return cause;
+    Party departure = departures_during(matcher->departures, step, channel->made_ns);
+    return departure.time > cause.time ? departure : cause;
+}
+
 static Party end_transfer(Matcher *matcher, const OpenCall *call, const Step *step) {
     if (!call->channel)
         return (Party){0};
-    return (step->op == OP_READ ? channel_end_read : channel_end_write)(&matcher->traffic, call, step);
+    if (step->op == OP_WRITE)
+        return channel_end_write(&matcher->traffic, call, step);
+    Party cause = channel_end_read(&matcher->traffic, call, step);
+    bool is_end =
+        step_has_result(step) && step_call(step).result == 0 && ledger_is_stream(&call->channel->ledger);
+    return is_end ? or_departure(matcher, call->channel, step, cause) : cause;
 }
 
 static Party on_transfer(Matcher *matcher, Caller *caller, const Step *step) {
@@ -94,6 +113,7 @@ static void restart(Matcher *matcher, Channel *channel, const Step *step) {
     if (!channel)
         return;
     channel->made_in_trace |= step->op == OP_CREATE;
+    channel->made_ns = step->time;
     channel_empty(&matcher->traffic, channel);
     ledger_restart(&channel->ledger, step->time);
 }
@@ -105,7 +125,12 @@ static Party on_poll(Matcher *matcher, const Step *step, const Object *ready) {
     }
     Party connect = routes_connect(matcher->routes, ready, step->time);
     const Channel *channel = incoming(matcher, ready);
-    return connect.thread || !channel ? connect : channel_waker(channel, step->time);
+    if (connect.thread || !channel)
+        return connect;
+    Party waker = channel_waker(channel, step->time);
+    return channel->sends.head || !ledger_is_stream(&channel->ledger)
+               ? waker
+               : or_departure(matcher, channel, step, waker);
 }
 
 static Party on_other_call(Matcher *matcher, const Step *step) {
@@ -140,8 +165,10 @@ static bool advance(Matcher *matcher) {
         matcher->time_ns = step->time;
     blackouts_advance(&matcher->traffic.blackouts, matcher->time_ns);
     Caller *caller = &matcher->callers[step->thread->index];
-    Party cause;
-    if (step->op == OP_READ || step->op == OP_WRITE)
+    Party cause = {0};
+    if (step->op == OP_EXEC)
+        departures_add_exec(matcher->departures, step);
+    else if (step->op == OP_READ || step->op == OP_WRITE)
         cause = on_transfer(matcher, caller, step);
     else if (OP_BIT(step->op) & OPS_OF_HANDOFFS)
         cause = handoffs_add(matcher->handoffs, step);
@@ -200,8 +227,10 @@ Matcher *matcher_new(Trace *trace) {
     matcher->handoffs = handoffs_new(trace, &traffic->blackouts, traffic->messages);
     matcher->channels = g_ptr_array_new_with_free_func(g_free);
     matcher->callers = g_new0(Caller, trace->threads->len);
-    if (needs_channels)
+    if (needs_channels) {
+        matcher->departures = departures_new(trace);
         survey(matcher);
+    }
     start_pass(matcher, OPS_OF_HANDOFFS | (needs_channels ? OPS_OF_CHANNELS : 0));
     return matcher;
 }
@@ -219,6 +248,7 @@ void matcher_free(Matcher *matcher) {
     g_ptr_array_unref(matcher->channels);
     idmap_clear(&matcher->channels_by_identity);
     handoffs_free(matcher->handoffs);
+    g_clear_pointer(&matcher->departures, departures_free);
     routes_free(matcher->routes);
     g_array_unref(matcher->traffic.messages);
     g_hash_table_unref(matcher->traffic.mailboxes);

@@ -40,9 +40,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
 #define OPS_RELEASED_BY_TRAFFIC \
     (OP_BIT(OP_READ) | OP_BIT(OP_WRITE) | OP_BIT(OP_POLL) | OP_BIT(OP_ACCEPT) | OP_BIT(OP_RECEIVE))
 
-/* What let a call go on: for a read or a RECEIVE, the last send that it took bytes of, or the close or exit
- * that ended its stream; for a write that met a full channel, the last read that made room; for a poll, the
- * first of these on its ready object; for an accept, the connect.
+/* What let a call go on: for a read or a RECEIVE, the last send that it took bytes of, or the close, exit or
+ * exec that ended its stream; for a write that met a full channel, the last read that made room; for a poll,
+ * the first of these on its ready object; for an accept, the connect.
  *
  * `step` is the END or INSTANT of a call; steps must come in a Merge's order, but any may be left out. The
  * cause's time is never after the step's. If it is before the call began, the call had no need to wait. */

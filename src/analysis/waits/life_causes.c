@@ -2,6 +2,10 @@
 
 #include "model/search.h"
 
+static uint64_t ordinal_key(const TraceThread *creator, int64_t ordinal) {
+    return (uint64_t)creator->id << 32 | (uint32_t)ordinal;
+}
+
 static int64_t first_sign_ns(const TraceThread *thread) {
     const TraceTrack *track = &thread->tracks[LANE_PROGRAM];
     return track->runs ? MAX(track->first_ns, thread->start_ns) : thread->end_ns;
@@ -55,14 +59,14 @@ void life_step(LifeCauses *life, const Step *step, const Mark *at) {
     }
     *idmap_at(&life->by_process, pid_key(thread, thread->process->pid)) = life->calls->len;
     if (call.detail)
-        *idmap_at(&life->by_ordinal, pair_key(thread->id, call.detail)) = life->calls->len;
+        *idmap_at(&life->by_ordinal, ordinal_key(thread, call.detail)) = life->calls->len;
 }
 
 static Mark creating_call(const LifeCauses *life, const TraceThread *thread) {
     const TraceThread *creator = trace_thread_of_object(life->trace, (uint32_t)thread->record.creator);
     uint64_t call = idmap_get(&life->by_thread, thread->id);
     if (!call && creator)
-        call = idmap_get(&life->by_ordinal, pair_key(creator->id, thread->record.ordinal));
+        call = idmap_get(&life->by_ordinal, ordinal_key(creator, thread->record.ordinal));
     if (!call && thread->record.tid == thread->process->pid)
         call = idmap_get(&life->by_process, pid_key(thread, thread->process->parent_pid));
     return call ? g_array_index(life->calls, Mark, call - 1) : (Mark){0};

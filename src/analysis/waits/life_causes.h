@@ -17,15 +17,6 @@ typedef struct LifeCauses {
     IdMap last_exit;   /* among the children of each pid */
 } LifeCauses;
 
-static inline uint64_t pair_key(int64_t high, int64_t low) {
-    return (uint64_t)high << 32 | (uint32_t)low;
-}
-
-/* For a pid as the thread's process sees it. */
-static inline uint64_t pid_key(const TraceThread *thread, int64_t pid) {
-    return pair_key(thread->process->pid_namespace, pid);
-}
-
 void life_causes_init(LifeCauses *life, Trace *trace);
 void life_causes_clear(LifeCauses *life);
 

@@ -20,11 +20,14 @@ BLOCK = re.compile(r"<!-- figures: (\S+) -->\n(.*?)<!-- end -->", re.DOTALL)
 def machine() -> str:
     cpuinfo = Path("/proc/cpuinfo").read_text()
     model = re.search(r"^model name\s*: (.*)", cpuinfo, re.MULTILINE)
+    # A virtual machine gives processors of many generations one name.
+    family = re.search(r"^cpu family\s*: (.*)\nmodel\s*: (.*)", cpuinfo, re.MULTILINE)
+    generation = f" (family {family[1]}, model {family[2]})" if family else ""
     kind = "virtual cores" if " hypervisor" in cpuinfo else "cores"
     system = platform.freedesktop_os_release()["PRETTY_NAME"]
     kernel = ".".join(platform.release().split(".")[:2])
     cores = len(os.sched_getaffinity(0))
-    return (f"{cores} {kind} of {model[1] if model else platform.machine()}, {system}, "
+    return (f"{cores} {kind} of {model[1] if model else platform.machine()}{generation}, {system}, "
             f"Linux {kernel}, {'as' if os.geteuid() == 0 else 'without'} root")
 
 

@@ -78,9 +78,20 @@ def add_sysbench(bench: Comparison) -> None:
     add_tally(bench, "`sysbench threads`: recordings that replay", matches)
 
 
+def record_for_timing(bench: Comparison, name: str, command: Sequence[Word]) -> str:
+    """A replay that departs stops early, so it has no time to compare."""
+    for departed in range(5):
+        recorded = record(bench.harness, command)
+        if attempt(bench.harness, *replaying(bench.harness, command)).returncode == 0:
+            if departed:
+                bench.remark(f"Recordings of {name} that departed before the one that was timed: {departed}.")
+            return recorded
+    raise Failure(f"five recordings of {name} all departed")
+
+
 def add_speed(bench: Comparison, name: str, command: Sequence[Word], most: float) -> None:
     harness = bench.harness
-    recorded = record(harness, command)
+    recorded = record_for_timing(bench, name, command)
     plain_ns, replay_ns = [], []
     for _ in range(harness.choose(5, 3)):
         plain_ns.append(harness.measure(*command).wall_ns)

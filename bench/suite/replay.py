@@ -16,6 +16,7 @@ from .tracers import Weft
 
 PROGRAMS = ROOT / "tests" / "programs"
 TRACE = "replayed.weft"
+TIMING_TRIES = 5
 
 
 def attempt(harness: Harness, *command: Word) -> "subprocess.CompletedProcess[str]":
@@ -78,20 +79,24 @@ def add_sysbench(bench: Comparison) -> None:
     add_tally(bench, "`sysbench threads`: recordings that replay", matches)
 
 
-def record_for_timing(bench: Comparison, name: str, command: Sequence[Word]) -> str:
+def record_for_timing(bench: Comparison, name: str, command: Sequence[Word]) -> str | None:
     """A replay that departs stops early, so it has no time to compare."""
-    for departed in range(5):
+    for departed in range(TIMING_TRIES):
         recorded = record(bench.harness, command)
         if attempt(bench.harness, *replaying(bench.harness, command)).returncode == 0:
             if departed:
                 bench.remark(f"Recordings of {name} that departed before the one that was timed: {departed}.")
             return recorded
-    raise Failure(f"five recordings of {name} all departed")
+    return None
 
 
 def add_speed(bench: Comparison, name: str, command: Sequence[Word], most: float) -> None:
     harness = bench.harness
     recorded = record_for_timing(bench, name, command)
+    if recorded is None:
+        bench.add(name, Weft.name, f"all {TIMING_TRIES} recordings departed",
+                  Target(f"at most {most:g} times", False))
+        return
     plain_ns, replay_ns = [], []
     for _ in range(harness.choose(5, 3)):
         plain_ns.append(harness.measure(*command).wall_ns)

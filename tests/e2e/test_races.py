@@ -177,7 +177,12 @@ def hanging(launch, tmp_path):
 
     yield start
     os.killpg(started[0].pid, signal.SIGINT)
-    started[0].wait()
+    try:
+        started[0].wait(5)
+    except subprocess.TimeoutExpired:
+        # Open MPI's mpirun, traced or not, can hang if it is interrupted while a rank is in MPI_Finalize.
+        os.killpg(started[0].pid, signal.SIGKILL)
+        started[0].wait()
 
 
 @pytest.mark.parametrize("how, words", [

@@ -5,6 +5,7 @@
 #include "model/error.h"
 #include "model/units.h"
 #include "run/child.h"
+#include "run/relay.h"
 #include "run/stopping.h"
 #include "wire/clock.h"
 
@@ -24,6 +25,7 @@ RepeatTexts repeat_texts;
 
 static guint64 runs;
 static guint64 run_number;
+static Relay relay;
 static const RecordingOptions *current;
 static const char *requested_output;
 static char *earlier_trace; /* the file that it names, which only a run that fails may replace */
@@ -65,9 +67,7 @@ static bool await_run(pid_t pid, const sigset_t *signals, int64_t limit_ns, int 
         if (number < 0 && errno == EAGAIN)
             return false;
         if (number > 0 && number != SIGCHLD) {
-            /* What the terminal sends has reached the run already. */
-            if (info.si_code != SI_KERNEL)
-                kill(pid, number);
+            relay_pass(&relay, &info, pid);
             *is_interrupted = true;
         }
     }
@@ -126,6 +126,7 @@ gboolean repeat_begin_run(RecordingOptions *recording, bool is_watched, int *sta
             spare_earlier_trace(recording);
             return TRUE;
         }
+        relay_start(&relay);
         bool is_cut_short = false;
         int wait_status = 0;
         if (!await_run(pid, &signals, limit_ns, &wait_status, &is_cut_short)) {
@@ -134,6 +135,7 @@ gboolean repeat_begin_run(RecordingOptions *recording, bool is_watched, int *sta
             wait_status = end_hung_run(pid, &signals);
             is_cut_short = true;
         }
+        relay_end(&relay);
         if (wait_status != 0 || is_cut_short) {
             *status = ending_pass_on(wait_status) ?: 1;
             return FALSE;

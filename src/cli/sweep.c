@@ -8,6 +8,7 @@
 #include "model/error.h"
 #include "model/units.h"
 #include "run/child.h"
+#include "run/relay.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -58,6 +59,7 @@ typedef struct Sweep {
 
 static volatile sig_atomic_t interruption;
 static volatile GPid recorder;
+static Relay relay;
 
 static void clear_sweep(Sweep *sweep) {
     if (sweep->folder && !kept_traces)
@@ -71,23 +73,22 @@ static void clear_sweep(Sweep *sweep) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sweep, clear_sweep)
 
-/* What the terminal sends reaches the run already. */
 static void on_signal(int number, siginfo_t *info, G_GNUC_UNUSED void *context) {
     int saved_errno = errno;
     interruption = number;
-    if (recorder > 0 && (info->si_code != SI_KERNEL || number == SIGHUP))
-        kill(recorder, number);
+    relay_pass(&relay, info, recorder);
     errno = saved_errno;
 }
 
 static void take_signals(void) {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    relay_start(&relay);
     for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
         struct sigaction before;
         if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(endings[i],
-                      &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART},
-                      NULL);
+            sigaction(endings[i], &action, NULL);
     }
     signal(SIGCHLD, SIG_DFL);
 }
@@ -270,6 +271,7 @@ static void make_runs(Sweep *sweep, const GPtrArray *order, GError **error) {
         sweep->marked += run->marks != 0;
         tell_progress(run, ++done, order->len, start_us);
     }
+    relay_end(&relay);
     if (interruption)
         say("interrupted after %u of %u runs; the same command goes on from here", done, order->len);
 }

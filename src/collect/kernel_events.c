@@ -1,5 +1,6 @@
 #include "collect/kernel_events.h"
 
+#include "collect/pids.h"
 #include "collect/small_file.h"
 #include "model/cpu_list.h"
 
@@ -215,9 +216,6 @@ static int compare_fds(const void *a, const void *b) {
 }
 
 static G_NORETURN void keep(GArray *kept, int pipe_end) {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
     prctl(PR_SET_NAME, "weft cleanup");
     g_array_append_val(kept, pipe_end);
     g_array_sort(kept, compare_fds);
@@ -235,16 +233,14 @@ static G_NORETURN void keep(GArray *kept, int pipe_end) {
 
 /* The last close of each tracepoint waits some 60 ms for the kernel, and holds up anyone who opens one. So
  * another process holds them too, until a moment after this one is done: by then the next recording of a
- * series has them open. It has no exit signal, which hides it from the wait for the command's descendants. */
+ * series has them open. */
 static void start_keeper(KernelEvents *events) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return;
-    long pid = syscall(SYS_clone, 0, 0, NULL, NULL, 0);
-    if (pid == 0)
+    if (pids_start_helper() == 0)
         keep(events->tracepoint_fds, ends[0]);
     close(ends[0]);
-    events->keeper = (pid_t)MAX(pid, 0);
     events->keeper_pipe = ends[1];
 }
 

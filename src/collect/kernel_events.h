@@ -43,7 +43,6 @@ typedef struct KernelEvents {
     GArray *followed_fds;
     IdMap samplers; /* the ids of the events that sample stacks; any other sample is a tracepoint's */
     bool counts_losses;
-    pid_t keeper; /* a child that wait does not see, or 0 */
     int keeper_pipe;
 } KernelEvents;
 

@@ -5,9 +5,14 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define ANY_NAMESPACE UINT32_MAX
+
+enum {
+    STAT_EXIT_SIGNAL = 35 /* of the fields of /proc/PID/stat, counted from the state */
+};
 
 void pids_clear(Pids *pids) {
     idmap_clear(&pids->by_inner_pid);
@@ -112,23 +117,49 @@ GArray *pids_children(pid_t pid, pid_t tid) {
     return children;
 }
 
-typedef struct Children {
-    GPtrArray *names;
-    pid_t except;
-} Children;
+pid_t pids_start_helper(void) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    pid_t pid = (pid_t)syscall(SYS_clone, 0, 0, NULL, NULL, 0);
+    if (pid != 0)
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
 
-static void add_if_running_child(const char *pid, const char *status, void *context) {
-    const Children *children = context;
+/* Of Weft's children only helpers have no exit signal: the kernel gives one to each orphan. */
+static bool is_helper(pid_t child) {
+    SmallFile status;
+    small_file_read(&status, "/proc/%d/stat", child);
+    const char *name_end = strrchr(status.text, ')');
+    return name_end && number_after(name_end, ")", STAT_EXIT_SIGNAL) == 0;
+}
+
+GArray *pids_children_of_weft(pid_t pid) {
+    GArray *found = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autoptr(GArray) tids = pids_threads(pid);
+    for (guint i = 0; i < tids->len; i++) {
+        g_autoptr(GArray) children = pids_children(pid, g_array_index(tids, pid_t, i));
+        for (guint j = 0; j < children->len; j++) {
+            if (!is_helper(g_array_index(children, pid_t, j)))
+                g_array_append_val(found, g_array_index(children, pid_t, j));
+        }
+    }
+    return found;
+}
+
+static void add_if_running_child(const char *pid, const char *status, void *names) {
     g_autofree char *parent = status_field(status, "\nPPid:");
     g_autofree char *state = status_field(status, "\nState:");
     g_autofree char *name = status_field(status, "Name:");
-    if (to_pid(parent) == getpid() && *state != 'Z' && to_pid(pid) != children->except)
-        g_ptr_array_add(children->names, g_strdup_printf("%s (%s)", name, pid));
+    if (to_pid(parent) == getpid() && *state != 'Z' && !is_helper(to_pid(pid)))
+        g_ptr_array_add(names, g_strdup_printf("%s (%s)", name, pid));
 }
 
-GStrv pids_running_children(pid_t except) {
+GStrv pids_running_children(void) {
     GPtrArray *children = g_ptr_array_new();
-    each_process(add_if_running_child, &(Children){children, except});
+    each_process(add_if_running_child, children);
     g_ptr_array_add(children, NULL);
     return (GStrv)g_ptr_array_free(children, FALSE);
 }

@@ -33,7 +33,15 @@ char pids_thread_state(pid_t pid, pid_t tid);
 GArray *pids_threads(pid_t pid);
 GArray *pids_children(pid_t pid, pid_t tid);
 
-/* "name (pid)" for each child of this process that has not exited, other than `except`. */
-GStrv pids_running_children(pid_t except);
+/* Forks a helper of Weft's own, with every signal blocked. It has no exit signal, which hides it from the
+ * wait for the command's descendants. It gets none of libc's preparations for a fork, so it may only make
+ * system calls. */
+pid_t pids_start_helper(void);
+
+/* The children of all the threads of one of Weft's processes, without its helpers. */
+GArray *pids_children_of_weft(pid_t pid);
+
+/* "name (pid)" for each child of this process that has not exited, and is no helper. */
+GStrv pids_running_children(void);
 
 #endif

@@ -24,11 +24,11 @@ typedef struct Usage {
     int64_t cpu;
 } Usage;
 
-static void discover_process(Tasks *tasks, pid_t pid, bool is_traced, GArray *found) {
+static void discover_process(Tasks *tasks, pid_t pid, GArray *found) {
     g_autoptr(GArray) tids = pids_threads(pid);
     for (guint i = 0; i < tids->len; i++) {
         pid_t tid = g_array_index(tids, pid_t, i);
-        if (is_traced && !tasks_find(tasks, tid) && !strchr("ZX", pids_thread_state(pid, tid)))
+        if (!tasks_find(tasks, tid) && !strchr("ZX", pids_thread_state(pid, tid)))
             tasks_add(tasks, pid, tid, NULL, 0)->started_ns = tasks->now->ns;
         g_autoptr(GArray) children = pids_children(pid, tid);
         g_array_append_vals(found, children->data, children->len);
@@ -36,12 +36,13 @@ static void discover_process(Tasks *tasks, pid_t pid, bool is_traced, GArray *fo
 }
 
 void polling_discover(Tasks *tasks) {
-    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    discover_process(tasks, getpid(), false, found);
-    for (const GSList *parent = tasks->other_parents; parent; parent = parent->next)
-        discover_process(tasks, GPOINTER_TO_INT(parent->data), false, found);
+    g_autoptr(GArray) found = pids_children_of_weft(getpid());
+    for (const GSList *parent = tasks->other_parents; parent; parent = parent->next) {
+        g_autoptr(GArray) children = pids_children_of_weft(GPOINTER_TO_INT(parent->data));
+        g_array_append_vals(found, children->data, children->len);
+    }
     for (guint i = 0; i < found->len; i++)
-        discover_process(tasks, g_array_index(found, pid_t, i), true, found);
+        discover_process(tasks, g_array_index(found, pid_t, i), found);
 }
 
 /* The kernel brings its counts up to date only now and then, so what does not fit is left for the next poll.

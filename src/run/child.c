@@ -1,6 +1,8 @@
 #include "run/child.h"
 
 #include "model/error.h"
+#include "run/relay.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <semaphore.h>
@@ -15,6 +17,7 @@ static struct sigaction original_actions[G_N_ELEMENTS(handled_signals)];
 
 static Pool *volatile pool_to_wake;
 static volatile pid_t running_child;
+static Relay relay;
 static sem_t signalled;
 static volatile sig_atomic_t childless_signal; /* the last that came with no child to pass it on to */
 static volatile sig_atomic_t interruption;
@@ -34,11 +37,9 @@ static void on_signal(int number, siginfo_t *info, void *context) {
             if (number != SIGHUP && (!running_child || info->si_pid != running_child))
                 interruption = number;
         }
-        /* What the terminal or the child itself sends to the whole group reaches the child already. */
         if (!running_child)
             childless_signal = number;
-        else if ((info->si_code != SI_KERNEL || number == SIGHUP) && info->si_pid != running_child)
-            kill(running_child, number);
+        relay_pass(&relay, info, running_child);
     }
     if (pool_to_wake)
         pool_wake(pool_to_wake);
@@ -49,7 +50,8 @@ static void on_signal(int number, siginfo_t *info, void *context) {
 void child_take_signals(void) {
     childless_signal = interruption = 0;
     sem_init(&signalled, 0, 0);
-    const struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigfillset(&action.sa_mask);
     for (size_t i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
         sigaction(handled_signals[i], NULL, &original_actions[i]);
         if (original_actions[i].sa_handler != SIG_IGN || handled_signals[i] == SIGCHLD)
@@ -62,6 +64,7 @@ void child_restore_signals(void) {
     on_end_request = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(handled_signals); i++)
         sigaction(handled_signals[i], &original_actions[i], NULL);
+    relay_end(&relay);
 }
 
 gboolean child_find(const char *command, char *path, size_t size, GError **error) {
@@ -117,6 +120,9 @@ static gboolean start(Child *child, char *const *argv, char *const *environment,
                     "cannot run %s: %s", argv[0],
                     errno == ENOENT ? "its interpreter or loader is missing" : g_strerror(errno));
     running_child = MAX(child->pid, 0);
+    /* Any sooner, and it could take a signal that came before the child for one that the child has had. */
+    if (running_child)
+        relay_start(&relay);
     if (running_child && childless_signal)
         kill(running_child, childless_signal);
     childless_signal = 0;

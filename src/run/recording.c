@@ -188,7 +188,7 @@ static void start_collecting(Recording *recording, const LaunchedRanks *ranks) {
     g_unsetenv("DEBUGINFOD_URLS");
     handover_start(recording->handover, pool_fd(recording->pool));
     collector_watch_scheduler(recording->collector, recording->kernel_events, recording->child.pid);
-    steering_start(recording->steering, recording->collector, recording->kernel_events->keeper, ranks);
+    steering_start(recording->steering, recording->collector, ranks);
 }
 
 static bool is_over(const Recording *recording) {
@@ -205,8 +205,7 @@ static void collect(Recording *recording) {
 
 static void record_outcome(Recording *recording, Recorded *recorded) {
     Sink *file = recording->file;
-    recorded->left_running =
-        recording->child.descendants_left ? pids_running_children(recording->kernel_events->keeper) : NULL;
+    recorded->left_running = recording->child.descendants_left ? pids_running_children() : NULL;
     for (char **left = recorded->left_running; left && *left; left++)
         SINK_RECORD(file, BLIND_SPOT, &(BlindSpot){*left, "it was still running when the recording ended"});
     sink_fact(file, FACT_WAIT_STATUS, recording->child.wait_status, NULL);

@@ -111,9 +111,9 @@ Sink *steering_sink(Steering *steering) {
     return steering->sink;
 }
 
-void steering_start(Steering *steering, Collector *collector, pid_t helper, const LaunchedRanks *ranks) {
+void steering_start(Steering *steering, Collector *collector, const LaunchedRanks *ranks) {
     steering->collector = collector;
-    steering->stopper = stopper_new(steering->pool, helper, ranks);
+    steering->stopper = stopper_new(steering->pool, ranks);
     collector_on_alert(collector, on_alert, steering);
     if (steering->orders)
         orders_start(steering->orders, steering->pool);

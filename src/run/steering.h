@@ -20,8 +20,8 @@ void steering_free(Steering *steering);
 /* For the collector to write to. */
 Sink *steering_sink(Steering *steering);
 
-/* Call it once the command has been started. `helper` and `ranks` are as for stopper_new. */
-void steering_start(Steering *steering, Collector *collector, pid_t helper, const LaunchedRanks *ranks);
+/* Call it once the command has been started. `ranks` is as for stopper_new. */
+void steering_start(Steering *steering, Collector *collector, const LaunchedRanks *ranks);
 
 /* One round of collector_work, and whatever follows from it. False once --duration is over. */
 bool steering_work(Steering *steering);

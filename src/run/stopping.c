@@ -18,7 +18,6 @@ enum {
 
 struct Stopper {
     Pool *pool;
-    pid_t helper;
     const LaunchedRanks *ranks;
     Watchdog watchdog;
     IdMap listed; /* the pids in the watchdog's list */
@@ -31,9 +30,9 @@ typedef struct Descendant {
     bool is_stopped; /* some thread is, and so the whole process soon will be */
 } Descendant;
 
-Stopper *stopper_new(Pool *pool, pid_t helper, const LaunchedRanks *ranks) {
+Stopper *stopper_new(Pool *pool, const LaunchedRanks *ranks) {
     Stopper *stopper = g_new(Stopper, 1);
-    *stopper = (Stopper){pool, helper, ranks};
+    *stopper = (Stopper){pool, ranks};
     return stopper;
 }
 
@@ -44,17 +43,13 @@ void stopper_free(Stopper *stopper) {
     g_free(stopper);
 }
 
-static void add_children(const Stopper *stopper, pid_t pid, pid_t tid, GArray *found) {
-    g_autoptr(GArray) children = pids_children(pid, tid);
-    for (guint i = 0; i < children->len; i++) {
-        pid_t child = g_array_index(children, pid_t, i);
-        if (child != stopper->helper && child != stopper->watchdog.pid)
-            g_array_append_val(found, ((Descendant){.pid = child}));
-    }
+static void add_children(const GArray *children, GArray *found) {
+    for (guint i = 0; i < children->len; i++)
+        g_array_append_val(found, ((Descendant){.pid = g_array_index(children, pid_t, i)}));
 }
 
 /* A thread in an uninterruptible wait, such as the parent of a vfork, stops before it leaves the kernel. */
-static Descendant examine(const Stopper *stopper, pid_t pid, GArray *found) {
+static Descendant examine(pid_t pid, GArray *found) {
     Descendant process = {.pid = pid};
     g_autoptr(GArray) tids = pids_threads(pid);
     for (guint i = 0; i < tids->len; i++) {
@@ -62,20 +57,23 @@ static Descendant examine(const Stopper *stopper, pid_t pid, GArray *found) {
         char state = pids_thread_state(pid, tid);
         process.can_run |= state == 'R' || state == 'S';
         process.is_stopped |= state == 'T';
-        add_children(stopper, pid, tid, found);
+        g_autoptr(GArray) children = pids_children(pid, tid);
+        add_children(children, found);
     }
     return process;
 }
 
 /* Each comes after its parent. */
-static GArray *find_descendants(const Stopper *stopper) {
+static GArray *find_descendants(const LaunchedRanks *ranks) {
     GArray *found = g_array_new(FALSE, FALSE, sizeof(Descendant));
-    g_autoptr(GList) roots = stopper->ranks ? g_hash_table_get_values(stopper->ranks->parents)
-                                            : g_list_append(NULL, GINT_TO_POINTER(getpid()));
-    for (const GList *root = roots; root; root = root->next)
-        examine(stopper, GPOINTER_TO_INT(root->data), found);
+    g_autoptr(GList) roots =
+        ranks ? g_hash_table_get_values(ranks->parents) : g_list_append(NULL, GINT_TO_POINTER(getpid()));
+    for (const GList *root = roots; root; root = root->next) {
+        g_autoptr(GArray) children = pids_children_of_weft(GPOINTER_TO_INT(root->data));
+        add_children(children, found);
+    }
     for (guint i = 0; i < found->len; i++) {
-        Descendant process = examine(stopper, g_array_index(found, Descendant, i).pid, found);
+        Descendant process = examine(g_array_index(found, Descendant, i).pid, found);
         g_array_index(found, Descendant, i) = process;
     }
     return found;
@@ -89,7 +87,7 @@ static bool is_weft(pid_t pid) {
 }
 
 GArray *program_pids(void) {
-    g_autoptr(GArray) found = find_descendants(&(Stopper){0});
+    g_autoptr(GArray) found = find_descendants(NULL);
     GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     for (guint i = 0; i < found->len; i++) {
         if (!is_weft(g_array_index(found, Descendant, i).pid))
@@ -119,7 +117,7 @@ static bool stop_process(Stopper *stopper, const Descendant *process) {
 }
 
 static bool stop_all(Stopper *stopper) {
-    g_autoptr(GArray) found = find_descendants(stopper);
+    g_autoptr(GArray) found = find_descendants(stopper->ranks);
     bool any = false;
     stopper->refused = 0;
     for (guint i = 0; i < found->len; i++)

@@ -17,8 +17,8 @@ typedef struct LaunchedRanks {
     int64_t absent;      /* those of the job that have not come to this collector */
 } LaunchedRanks;
 
-/* `helper` is a child of Weft's own, or 0. With `ranks`, their descendants are stopped instead. */
-Stopper *stopper_new(Pool *pool, pid_t helper, const LaunchedRanks *ranks);
+/* With `ranks`, their descendants are stopped instead. */
+Stopper *stopper_new(Pool *pool, const LaunchedRanks *ranks);
 void stopper_free(Stopper *stopper);
 
 /* Sends the signals, parents first. Fails, and stops nothing, if they could not be taken back safely. */

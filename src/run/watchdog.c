@@ -4,6 +4,7 @@
  */
 #include "run/watchdog.h"
 
+#include "collect/pids.h"
 #include "model/error.h"
 
 #include <errno.h>
@@ -21,12 +22,6 @@ void stopped_list_continue(StoppedList *list) {
         sigqueue(list->pids[list->count - 1], SIGCONT, (union sigval){.sival_int = POOL_RESUME_VALUE});
 }
 
-/* Without an exit signal a child is hidden from the wait for the command's descendants. It gets none of
- * libc's preparations for a fork, so it may only make system calls. */
-static pid_t start_hidden_process(void) {
-    return (pid_t)syscall(SYS_clone, 0, 0, NULL, NULL, 0);
-}
-
 static G_NORETURN void be_anchor(void) {
     close(STDIN_FILENO);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -35,14 +30,11 @@ static G_NORETURN void be_anchor(void) {
 }
 
 static G_NORETURN void guard(StoppedList *stopped, int lifeline) {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
     /* The name lacks "weft", so that `pkill -9 weft` spares it. */
     prctl(PR_SET_NAME, "pause-watchdog");
     if (dup2(lifeline, STDIN_FILENO) < 0 || syscall(SYS_close_range, 1, UINT_MAX, 0) != 0 || chdir("/") != 0)
         _exit(1);
-    pid_t anchor = start_hidden_process();
+    pid_t anchor = pids_start_helper();
     if (anchor == 0)
         be_anchor();
     char byte = 0;
@@ -62,7 +54,7 @@ gboolean watchdog_start(Watchdog *watchdog, Pool *pool, GError **error) {
                                 MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (stopped != MAP_FAILED)
         stopped->pool = pool;
-    pid_t pid = stopped == MAP_FAILED ? -1 : start_hidden_process();
+    pid_t pid = stopped == MAP_FAILED ? -1 : pids_start_helper();
     if (pid == 0)
         guard(stopped, ends[1]);
     const char *why = pid < 0 ? g_strerror(errno) : "it ended at once";

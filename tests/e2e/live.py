@@ -55,7 +55,7 @@ class Live(Trace):
     def states(self):
         """Of the command's processes, by pid."""
         found = {pid: name_and_state(pid) for pid in descendants_of(self.process.pid)}
-        own = ("weft cleanup", "pause-watchdog", "weft")
+        own = ("weft cleanup", "pause-watchdog", "signal-witness", "weft")
         return {pid: state for pid, (name, state) in found.items() if name not in own}
 
     def finish(self, status=0):

@@ -7,6 +7,8 @@
 #include "store/names.h"
 
 #define LEAST_SHARE_OF_SAMPLES 0.1
+/* As little as a tenth of a short system call is spent outside the kernel. */
+#define LEAST_SHARE_OF_USER_SAMPLES (1.0 / 30)
 
 enum {
     FEWEST_SAMPLES = 5,
@@ -98,8 +100,7 @@ static void weigh_leaves(Census *census, const TraceThread *thread, const int64_
     for (Leaf leaf = 0; leaf <= LEAF_OTHER; leaf++)
         census->leaves[leaf].work_ns += (double)counts[leaf] * sample_ns;
     Leaf caller = counts[LEAF_YIELD] > counts[LEAF_LIBC_LOCK] ? LEAF_YIELD : LEAF_LIBC_LOCK;
-    if (counts[caller] >= FEWEST_SAMPLES &&
-        (double)counts[caller] >= LEAST_SHARE_OF_SAMPLES * (double)samples)
+    if ((double)counts[caller] >= LEAST_SHARE_OF_USER_SAMPLES * (double)samples)
         census->leaves[caller].work_ns += work_ns - (double)samples * sample_ns;
 }
 

@@ -39,8 +39,9 @@ static void shared_stream(void) {
 
 static int turn;
 
+/* Longer than the others, since few samples meet a yield outside the kernel. */
 static void take_turns(int index) {
-    for (int i = 0; i < TURNS; i++) {
+    for (int i = 0; i < 3 * TURNS; i++) {
         while (planted && __atomic_load_n(&turn, __ATOMIC_ACQUIRE) % 2 != index)
             sched_yield();
         work(SHARE_US / TURNS);

@@ -123,7 +123,13 @@ static int write_report(Analysis *analysis, char **args, GError **error) {
  */
 static int run(Analysis *analysis, char **args, GError **error) {
     TeamPart part = mpi_team_begin(analysis->trace, !html_path && !analysis->recorded, error);
-    int status = part == PART_NONE || part == PART_FAILED ? 0 : write_report(analysis, args, error);
+    int status = 0;
+    /* Only the speaker fails: at another's failure mpirun would kill it before it has said why. */
+    g_autoptr(GError) unsaid = NULL;
+    if (part == PART_SILENT)
+        write_report(analysis, args, &unsaid);
+    else if (part == PART_SPEAKER || part == PART_ALONE)
+        status = write_report(analysis, args, error);
     mpi_team_end();
     return status;
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/costs/poll_cost.h"
 #include "analysis/events/samples.h"
+#include "analysis/team.h"
 
 /* Of what joining the recording costs a process, the part that it can time itself. The loader's work on the
  * library and the page faults that follow are the rest. */
@@ -22,25 +23,44 @@ static double fact_of(const Trace *trace, const char *key) {
     return (double)CLAMP(trace_fact_number(trace, key, 0), 0, MAX_TICKS);
 }
 
-static void add_call_costs(Trace *trace, const TraceThread *thread, ThreadCosts *costs, int64_t *stalls) {
+typedef struct CallPass {
+    Trace *trace;
+    Perturbation *perturbation;
+} CallPass;
+
+static void cost_calls(void *context, size_t thread, Bytes *result) {
+    Trace *trace = ((const CallPass *)context)->trace;
+    ThreadCosts costs = {0};
+    int64_t stalls = 0;
     const OpSet ops =
         OP_BIT(OP_STALL) | OP_BIT(OP_OPEN) | OP_BIT(OP_READ) | OP_BIT(OP_WRITE) | OP_BIT(OP_MPI_CALL);
     double system_call_ns = fact_of(trace, FACT_SYSTEM_CALL_COST) / 1000;
-    g_autoptr(Walker) walker = walker_new(trace, thread, LANE_PROGRAM, 0, INT64_MAX, ops);
+    g_autoptr(Walker) walker =
+        walker_new(trace, trace->threads->pdata[thread], LANE_PROGRAM, 0, INT64_MAX, ops);
     for (const Step *step; (step = walker_next(walker));) {
         if (step_shape(step) != SHAPE_END)
             continue;
         Call call = step_call(step);
         if (step->op == OP_STALL) {
-            ++*stalls;
-            costs->ns[COST_BUFFER_WAITS] += (double)(step->time - step_start(step));
+            stalls++;
+            costs.ns[COST_BUFFER_WAITS] += (double)(step->time - step_start(step));
         } else if (step->op == OP_MPI_CALL) {
-            costs->poll_events += polls_as_events(step);
+            costs.poll_events += polls_as_events(step);
         } else if (step->op == OP_OPEN ? call.outcome != 0 : call.sequence != 0) {
-            costs->ns[COST_WRAPPERS] +=
+            costs.ns[COST_WRAPPERS] +=
                 system_call_ns * (step->op == OP_OPEN ? SYSTEM_CALLS_TO_NAME_A_FILE : 1);
         }
     }
+    RESULT_PUT(result, costs);
+    RESULT_PUT(result, stalls);
+}
+
+static void take_call_costs(void *context, size_t thread, ByteReader result) {
+    Perturbation *perturbation = ((const CallPass *)context)->perturbation;
+    int64_t stalls = 0;
+    RESULT_TAKE(&result, perturbation->threads[thread]);
+    RESULT_TAKE(&result, stalls);
+    perturbation->stalls += stalls;
 }
 
 /* The threads that have scheduler events share the switches in proportion to them. */
@@ -195,6 +215,7 @@ static void *find_perturbation(Analysis *analysis) {
     const EventCost *event_costs = event_costs_of(analysis);
     Perturbation *perturbation = g_new0(Perturbation, 1);
     perturbation->threads = g_new0(ThreadCosts, trace->threads->len);
+    team_run(&(TeamPass){cost_calls, take_call_costs}, trace->threads->len, &(CallPass){trace, perturbation});
     add_kernel_costs(trace, perturbation);
     add_start_ups(trace, perturbation);
     uint64_t calibrated_events = 0;
@@ -202,7 +223,6 @@ static void *find_perturbation(Analysis *analysis) {
         const TraceThread *thread = trace->threads->pdata[i];
         ThreadCosts *costs = &perturbation->threads[i];
         costs->ns[COST_PROBES] = event_costs[i].likely_ns * (double)thread->tracks[LANE_PROGRAM].events;
-        add_call_costs(trace, thread, costs, &perturbation->stalls);
         costs->ns[COST_POLLS] = event_costs[i].likely_ns * costs->poll_events;
         for (CostKind kind = 0; kind < COST_KIND_COUNT; kind++)
             perturbation->total.ns[kind] += costs->ns[kind];

@@ -235,6 +235,8 @@ static void find_retried_lock(const Census *census) {
 }
 
 void spin_findings(Analysis *analysis, GArray *findings) {
+    if ((double)analysis_duration_ns(analysis) < LEAST_COST_NS)
+        return;
     Census census = {analysis, findings};
     count_leaves(&census);
     if (share_of(&census, LEAF_LIBC_LOCK) > 0)

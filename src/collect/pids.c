@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -90,11 +91,16 @@ bool pids_is_alive(pid_t pid) {
     return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
 }
 
+/* The fields of a thread's stat file from its state on, within `file`; or none if it has gone. */
+static const char *read_stat(SmallFile *file, pid_t pid, pid_t tid) {
+    small_file_read(file, "/proc/%d/task/%d/stat", pid, tid);
+    const char *name_end = strrchr(file->text, ')');
+    return name_end && name_end[1] ? name_end + 2 : "";
+}
+
 char pids_thread_state(pid_t pid, pid_t tid) {
-    SmallFile status;
-    small_file_read(&status, "/proc/%d/task/%d/stat", pid, tid);
-    const char *name_end = strrchr(status.text, ')');
-    return name_end && name_end[1] ? name_end[2] : 'X';
+    SmallFile file;
+    return *read_stat(&file, pid, tid) ?: 'X';
 }
 
 GArray *pids_threads(pid_t pid) {
@@ -128,12 +134,16 @@ pid_t pids_start_helper(void) {
     return pid;
 }
 
+void pids_detach_helper(const char *name, int line) {
+    prctl(PR_SET_NAME, name);
+    if (dup2(line, STDIN_FILENO) < 0 || syscall(SYS_close_range, 1, UINT_MAX, 0) != 0 || chdir("/") != 0)
+        _exit(1);
+}
+
 /* Of Weft's children only helpers have no exit signal: the kernel gives one to each orphan. */
 static bool is_helper(pid_t child) {
-    SmallFile status;
-    small_file_read(&status, "/proc/%d/stat", child);
-    const char *name_end = strrchr(status.text, ')');
-    return name_end && number_after(name_end, ")", STAT_EXIT_SIGNAL) == 0;
+    SmallFile file;
+    return number_after(read_stat(&file, child, child), "", STAT_EXIT_SIGNAL) == 0;
 }
 
 GArray *pids_children_of_weft(pid_t pid) {

@@ -38,6 +38,10 @@ GArray *pids_children(pid_t pid, pid_t tid);
  * system calls. */
 pid_t pids_start_helper(void);
 
+/* In a helper: lets go of the working folder and of every descriptor but `line`, which becomes its standard
+ * input. It exits if that fails. */
+void pids_detach_helper(const char *name, int line);
+
 /* The children of all the threads of one of Weft's processes, without its helpers. */
 GArray *pids_children_of_weft(pid_t pid);
 

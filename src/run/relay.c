@@ -11,9 +11,7 @@
 #include "collect/pids.h"
 
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,9 +22,7 @@ enum {
 
 /* Answers each number with the sender of that signal, if it is pending. */
 static G_NORETURN void testify(int line) {
-    prctl(PR_SET_NAME, "signal-witness");
-    if (dup2(line, STDIN_FILENO) < 0 || syscall(SYS_close_range, 1, UINT_MAX, 0) != 0 || chdir("/") != 0)
-        _exit(1);
+    pids_detach_helper("signal-witness", line);
     for (int number; read(STDIN_FILENO, &number, sizeof number) > 0;) {
         sigset_t wanted;
         sigemptyset(&wanted);

@@ -12,7 +12,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,9 +30,7 @@ static G_NORETURN void be_anchor(void) {
 
 static G_NORETURN void guard(StoppedList *stopped, int lifeline) {
     /* The name lacks "weft", so that `pkill -9 weft` spares it. */
-    prctl(PR_SET_NAME, "pause-watchdog");
-    if (dup2(lifeline, STDIN_FILENO) < 0 || syscall(SYS_close_range, 1, UINT_MAX, 0) != 0 || chdir("/") != 0)
-        _exit(1);
+    pids_detach_helper("pause-watchdog", lifeline);
     pid_t anchor = pids_start_helper();
     if (anchor == 0)
         be_anchor();

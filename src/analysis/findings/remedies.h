@@ -8,6 +8,11 @@
 #define LEAST_SHARE_OF_RUN 0.1
 #define LEAST_COST_NS 5e6
 
+/* Nothing in such a window costs enough, so the wait graph need not be built for it. */
+static inline bool is_too_short_for_costs(Analysis *analysis) {
+    return (double)analysis_duration_ns(analysis) < LEAST_COST_NS;
+}
+
 #define LOCK_OF_MALLOC "the lock of malloc"
 #define OPENMP_TASK_PREFIX "omp task at "
 

@@ -1,7 +1,7 @@
 #include "analysis/findings/search.h"
 
 void graph_findings(Analysis *analysis, GArray *findings) {
-    if (trace_fact(analysis->trace, FACT_NO_WAITS) || (double)analysis_duration_ns(analysis) < LEAST_COST_NS)
+    if (trace_fact(analysis->trace, FACT_NO_WAITS) || is_too_short_for_costs(analysis))
         return;
     Search search = {analysis,
                      graph_of(analysis),

@@ -235,7 +235,7 @@ static void find_retried_lock(const Census *census) {
 }
 
 void spin_findings(Analysis *analysis, GArray *findings) {
-    if ((double)analysis_duration_ns(analysis) < LEAST_COST_NS)
+    if (is_too_short_for_costs(analysis))
         return;
     Census census = {analysis, findings};
     count_leaves(&census);

@@ -230,6 +230,9 @@ static void flood(char **args) {
     WEFT_SCOPE("whole run");
     pthread_mutex_lock(&ledger);
     pthread_t thread = start(wait_for_ledger, NULL);
+    /* A flood can be over before the thread first gets a CPU. In glibc, 2 marks a mutex that has a waiter. */
+    while (__atomic_load_n(&ledger.__data.__lock, __ATOMIC_RELAXED) != 2)
+        sched_yield();
     long serial = 0;
     for (char **action = args + 1; *action; action++) {
         for (long i = 0; i < number(args[0]); i++) {

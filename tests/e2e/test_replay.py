@@ -51,7 +51,9 @@ def test_a_rebuild_without_optimising_and_with_logging_replays(record, build, or
     assert_repeats(trace, build(SOURCE, "-O0", "-DLOGGING"), "every-kind", count=2)
 
 
+@despite_noise
 def test_timed_waits_of_cxx_end_as_recorded_at_any_speed(record, build):
+    """A recording in which a wait is woken right at its deadline cannot be repeated exactly."""
     program = build("replay_library.cpp", "-std=c++17")
     trace = record(program, 100)
     assert_repeats(trace, program, 100, count=2)

@@ -30,16 +30,18 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     if (number == SIGCONT) {
         __atomic_store_n(&news.was_continued, true, __ATOMIC_RELAXED);
     } else if (number != SIGCHLD && number != SIGPIPE && number != SIGXFSZ) {
-        if (number != SIGUSR1 && number != SIGUSR2) {
-            __atomic_store_n(&news.asked_to_end, true, __ATOMIC_RELAXED);
-            if (on_end_request)
-                on_end_request();
-            if (number != SIGHUP && (!running_child || info->si_pid != running_child))
-                interruption = number;
-        }
+        bool asks_to_end = number != SIGUSR1 && number != SIGUSR2;
+        if (asks_to_end && number != SIGHUP && (!running_child || info->si_pid != running_child))
+            interruption = number;
         if (!running_child)
             childless_signal = number;
         relay_pass(&relay, info, running_child);
+        /* This ends a pause, so the child must have the signal first. */
+        if (asks_to_end) {
+            __atomic_store_n(&news.asked_to_end, true, __ATOMIC_RELAXED);
+            if (on_end_request)
+                on_end_request();
+        }
     }
     if (pool_to_wake)
         pool_wake(pool_to_wake);
